@@ -1,0 +1,51 @@
+"""Progress on standard error: always from the command line, otherwise only on a terminal."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_requested = False
+
+
+def enable() -> None:
+    """Report progress even where standard error is not a terminal, a line for each step."""
+    global _requested
+    _requested = True
+
+
+def say(message: str) -> None:
+    """Print one line of status."""
+    if _requested or sys.stderr.isatty():
+        print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def step(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """Show a bar while the block runs. Yields `advance(amount)`, which any thread may call."""
+    started = time.monotonic()
+    if sys.stderr.isatty():
+        with _bar(description, total) as advance:
+            yield advance
+    else:
+        yield lambda amount: None
+    say(f"{description}: {time.monotonic() - started:.1f} s")
+
+
+@contextmanager
+def _bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bars:
+        task = bars.add_task(description, total=total)
+        yield lambda amount: bars.advance(task, amount)

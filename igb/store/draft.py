@@ -1,0 +1,240 @@
+"""Make or change a dataset: all is staged inside its folder, and appears in one commit."""
+
+import copy
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from igb.errors import DatasetBusyError, DatasetExistsError, InputError
+from igb.store import files
+from igb.store import manifest as manifests
+from igb.store.array import StoredArray
+from igb.store.array_writer import ArrayWriter
+from igb.store.commit import commit_change, commit_new
+from igb.store.dataset import Dataset
+from igb.store.home import is_dataset, is_unfinished
+from igb.store.layout import Layout
+from igb.store.manifest import GRAPH, PARTIAL, TABLES, Manifest, Provenance
+from igb.store.schema import MAX_NODES, Array, check_name
+from igb.store.table import StoredTable, TableWriter
+
+_LOCK = ".lock"
+
+
+class Draft:
+    """The next state of a dataset. Get writers, fill them, and hand them to the `set_` methods."""
+
+    def __init__(self, stage: Path, manifest: Manifest) -> None:
+        self.stage = stage
+        self.manifest = copy.deepcopy(manifest)
+        self._taken = {*manifest["arrays"], *(t["path"] for t in manifest["tables"].values())}
+        # For intermediate files. It outlives a killed job that can resume, but not the commit.
+        self.scratch = stage / "scratch"
+        self.scratch.mkdir(parents=True, exist_ok=True)
+
+    def array(
+        self, path: str, shape: tuple[int, ...], dtype: DTypeLike, shard_bytes: int | None = None
+    ) -> ArrayWriter:
+        """Return a writer for the array at `path` inside graph.zarr."""
+        path = self._free(path)
+        layout = Layout.plan(shape, dtype, shard_bytes)
+        # Shards of another layout, left by a killed job, must not count as written.
+        receipts = self.stage / "receipts" / GRAPH / path / files.checksum(repr(layout).encode())
+        return ArrayWriter(path, self.stage / GRAPH / path, receipts, layout)
+
+    def write_array(self, path: str, values: Array, dtype: DTypeLike) -> ArrayWriter:
+        """Return a writer already filled with `values`."""
+        writer = self.array(path, values.shape, dtype)
+        writer.write([values])
+        return writer
+
+    def table(self, node_type: str, num_parts: int) -> TableWriter:
+        """Return a writer for a node type's table, in one part or more."""
+        path = self._free(node_type)
+        receipts = self.stage / "receipts" / TABLES / path / f"of-{num_parts}"
+        return TableWriter(path, self.stage / TABLES / path, receipts, num_parts)
+
+    def add(self, writer: ArrayWriter) -> StoredArray:
+        """Finish an array and list it in the manifest. It can be read from now on."""
+        array = writer.finish()
+        self.manifest["arrays"][writer.path] = array.record
+        return array
+
+    def set_nodes(self, counts: Mapping[str, int]) -> None:
+        """Declare the node types and their counts. This comes before all else."""
+        for node_type, count in counts.items():
+            if count > MAX_NODES:
+                raise InputError(f"{count} {node_type} nodes: a type can have up to {MAX_NODES}.")
+            self.manifest["nodes"][check_name("node type", node_type)] = int(count)
+
+    def set_features(
+        self, name: str, writers: Mapping[str, ArrayWriter], made: Mapping[str, Any]
+    ) -> None:
+        """Add or replace a feature set, with an array for each node type that it covers."""
+        (width,) = {writer.layout.shape[1] for writer in writers.values()}
+        self.manifest["features"][check_name("feature set", name)] = {
+            "encoding": "float32",
+            "width": width,
+            "arrays": {kind: self._add_per_node(kind, writer) for kind, writer in writers.items()},
+            "made": dict(made),
+        }
+        self.manifest["default_features"] = self.manifest["default_features"] or name
+
+    def feature_array(
+        self, name: str, node_type: str, width: int, shard_bytes: int | None = None
+    ) -> ArrayWriter:
+        """Return the writer for one node type's rows in a feature set."""
+        shape = (self.manifest["nodes"][node_type], width)
+        path = f"features/{check_name('feature set', name)}/{node_type}"
+        return self.array(path, shape, np.float32, shard_bytes)
+
+    def label_array(self, task: str) -> ArrayWriter:
+        """Return the writer for a task's labels."""
+        path = f"labels/{check_name('task', task)}"
+        return self.array(path, (self.manifest["nodes"]["paper"],), np.int32)
+
+    def set_labels(self, task: str, writer: ArrayWriter, class_names: Sequence[str]) -> None:
+        """Add or replace a task."""
+        path = self._add_per_node("paper", writer)
+        self.manifest["labels"][task] = {"array": path, "class_names": list(class_names)}
+
+    def year_array(self) -> ArrayWriter:
+        """Return the writer for the papers' years."""
+        return self.array("years", (self.manifest["nodes"]["paper"],), np.int16)
+
+    def set_years(self, writer: ArrayWriter) -> None:
+        """Add or replace the papers' years."""
+        self.manifest["years"] = self._add_per_node("paper", writer)
+
+    def split_array(self, scheme: str, task: str, part: str, size: int) -> ArrayWriter:
+        """Return the writer for the ids in one part of a split."""
+        return self.array(f"splits/{scheme}/{task}/{part}", (size,), np.int64)
+
+    def set_split(
+        self, scheme: str, task: str, parts: Mapping[str, ArrayWriter], made: Mapping[str, Any]
+    ) -> None:
+        """Add or replace one task's split under a scheme. The first scheme is the default."""
+        for writer in parts.values():
+            self.add(writer)
+        record = self.manifest["splits"].setdefault(scheme, {"tasks": {}, "made": {}})
+        record["tasks"][task] = {part: writer.path for part, writer in parts.items()}
+        record["made"] = dict(made)
+        self.manifest["default_split"] = self.manifest["default_split"] or scheme
+
+    def set_table(self, node_type: str, writer: TableWriter) -> StoredTable:
+        """Add or replace a node type's table. It can be read from now on."""
+        table = writer.finish()
+        self._check_rows(node_type, writer.path, table.record["rows"])
+        self.manifest["tables"][node_type] = table.record
+        return table
+
+    def _add_per_node(self, node_type: str, writer: ArrayWriter) -> str:
+        self._check_rows(node_type, writer.path, self.add(writer).shape[0])
+        return writer.path
+
+    def _check_rows(self, node_type: str, path: str, rows: int) -> None:
+        if rows != (count := self.manifest["nodes"][node_type]):
+            raise ValueError(f"{path} has {rows} rows for {count} {node_type} nodes")
+
+    def _free(self, path: str) -> str:
+        """Committed files are never written over: a replacement lies beside what it replaces."""
+        for name in path.split("/"):
+            check_name("file", name)
+        return f"{path}.1" if path in self._taken else path
+
+
+@contextmanager
+def create(
+    path: str | os.PathLike[str],
+    provenance: Provenance,
+    *,
+    overwrite: bool = False,
+    resume_key: Any = None,
+) -> Iterator[Draft]:
+    """Yield the draft of a new dataset, and commit it if the block succeeds.
+
+    `resume_key` is JSON that identifies the inputs and options. With one, a failed or killed
+    job keeps its stage, and the next job with an equal key finds it as it was left.
+    """
+    root = Path(path).expanduser().absolute()
+    check_target(root, overwrite)
+    is_ours = not root.exists()
+    root.mkdir(parents=True, exist_ok=True)
+    try:
+        with _staged(root, "create", resume_key) as stage:
+            check_target(root, overwrite)  # Another job may have finished before we held the lock.
+            draft = Draft(stage, manifests.empty({**provenance, "igb_version": version("igb")}))
+            yield draft
+            commit_new(root, stage, draft.manifest)
+    except BaseException:
+        if is_ours and [entry.name for entry in root.iterdir()] == [_LOCK]:
+            shutil.rmtree(root)
+        raise
+
+
+@contextmanager
+def edit(dataset: Dataset, job: str, *, resume_key: Any = None) -> Iterator[Draft]:
+    """Yield a draft of a dataset as it now is on disk, and commit it if the block succeeds.
+
+    Each `job` name has a stage of its own; `resume_key` is as for `create`.
+    """
+    root = dataset.path
+    with _staged(root, f"edit-{job}", resume_key) as stage:
+        before = manifests.read(root)
+        if any(before["nodes"].get(kind) != count for kind, count in dataset.num_nodes.items()):
+            raise DatasetBusyError(f"{root} was replaced since it was opened. Run this again.")
+        draft = Draft(stage, before)
+        yield draft
+        commit_change(root, stage, before, draft.manifest)
+
+
+def check_target(path: Path, overwrite: bool) -> None:
+    """Raise unless a new dataset may be written at `path`."""
+    if is_dataset(path):
+        if not overwrite:
+            raise DatasetExistsError(
+                f"{path} already holds a dataset. Choose another path, or replace it with "
+                "--overwrite (overwrite=True in Python)."
+            )
+    elif path.is_file() or (
+        not is_unfinished(path)
+        and any(not entry.name.startswith((".", "lost+found")) for entry in path.glob("*"))
+    ):
+        raise DatasetExistsError(f"{path} exists and is not a dataset. Use a new or empty folder.")
+
+
+@contextmanager
+def _staged(root: Path, job: str, resume_key: Any) -> Iterator[Path]:
+    """Lock the dataset and yield a job's stage, emptied unless the job resumes."""
+    import filelock  # Slow to import, and readers never need it.
+
+    try:
+        lock = filelock.FileLock(root / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise DatasetBusyError(f"Another job is writing to {root}. Wait for it to end.") from None
+    stage = root / PARTIAL / job
+    marker = stage / f"key-{manifests.fingerprint(resume_key)}"
+    with lock:
+        if resume_key is None or not marker.exists():
+            shutil.rmtree(stage, ignore_errors=True)
+            stage.mkdir(parents=True)
+            marker.touch()
+        keep = False
+        try:
+            yield stage
+        except BaseException as error:
+            # Bad input must change before the next try, and so must the key.
+            keep = resume_key is not None and not isinstance(error, InputError)
+            raise
+        finally:
+            if not keep:
+                shutil.rmtree(stage, ignore_errors=True)
+                with suppress(OSError):  # Other jobs' stages may be there.
+                    stage.parent.rmdir()

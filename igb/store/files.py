@@ -1,0 +1,83 @@
+"""Checksums, and writes that leave a file either whole or absent."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import xxhash
+
+from igb.errors import DamagedDatasetError
+
+new_hash: Callable[[], Any] = xxhash.xxh3_128
+
+
+def checksum(data: Any) -> str:
+    """Return the XXH3-128 of a contiguous buffer, in hexadecimal."""
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def file_checksum(path: Path) -> str:
+    """Return `checksum` of a file's bytes."""
+    with open_stored(path) as file:
+        return str(hashlib.file_digest(file, new_hash).hexdigest())
+
+
+def damaged(path: Path, problem: str) -> DamagedDatasetError:
+    """Return the error for one bad file."""
+    return DamagedDatasetError(f"{path} {problem}. Restore the file, or make the dataset again.")
+
+
+def open_stored(path: Path, size: int | None = None) -> BufferedReader:
+    """Open a file that the dataset must have, `size` bytes long if that is given."""
+    try:
+        found = path.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        raise damaged(path, "is missing") from None
+    if size is not None and found != size:
+        problem = "is short" if found < size else "is too long"
+        raise damaged(path, f"{problem}: it has {found} bytes, not {size}")
+    return path.open("rb")
+
+
+def check_unaltered(path: Path, found: str, expected: str) -> None:
+    """Raise unless a file's checksum is the recorded one."""
+    if found != expected:
+        raise damaged(path, "was altered: its checksum is not the recorded one")
+
+
+def read_record(path: Path, expected: str) -> Any:
+    """Return the contents of a JSON file whose checksum the manifest holds."""
+    with open_stored(path) as file:
+        data = file.read()
+    check_unaltered(path, checksum(data), expected)
+    return json.loads(data)
+
+
+@contextmanager
+def atomic_file(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+    """Yield a file that appears at `path` once complete. `durable` also outlasts a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> str:
+    """Write JSON atomically and return the file's checksum."""
+    data = json.dumps(value, indent=1, allow_nan=False).encode()
+    with atomic_file(path) as file:
+        file.write(data)
+    return checksum(data)

@@ -1,0 +1,171 @@
+"""The manifest: what a dataset holds. Replacing it is the one step that commits a change."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict, cast
+
+from igb.errors import FormatVersionError
+from igb.store import files
+from igb.store.schema import NAME
+
+FORMAT_VERSION = 1
+GRAPH = "graph.zarr"
+TABLES = "tables"
+PARTIAL = ".partial"
+GROUP = {"zarr_format": 3, "node_type": "group"}
+
+
+class ArrayRecord(TypedDict):
+    shape: list[int]
+    dtype: str
+    chunk_rows: int
+    shard_rows: int
+    checksum: str
+
+
+class TableRecord(TypedDict):
+    path: str
+    rows: int
+    bytes: int
+    columns: list[str]
+    checksum: str
+
+
+class CscRecord(TypedDict):
+    indptr: str
+    indices: str
+
+
+class RelationRecord(TypedDict):
+    source: str
+    target: str
+    forward: CscRecord
+    # Between two node types, the edges turned round; within one, both directions together.
+    mirrored: CscRecord
+
+
+class FeatureRecord(TypedDict):
+    encoding: str
+    width: int
+    arrays: dict[str, str]
+    made: dict[str, Any]
+
+
+class LabelRecord(TypedDict):
+    array: str
+    class_names: list[str]
+
+
+class SplitRecord(TypedDict):
+    tasks: dict[str, dict[str, str]]
+    made: dict[str, Any]
+
+
+class Source(TypedDict):
+    name: str
+    licence: str
+
+
+class Provenance(TypedDict):
+    command: str
+    synthetic: bool
+    sources: list[Source]
+    options: dict[str, Any]
+    report: NotRequired[dict[str, Any]]
+    igb_version: NotRequired[str]
+
+
+class Manifest(TypedDict):
+    format_version: int
+    provenance: Provenance
+    nodes: dict[str, int]
+    relations: dict[str, RelationRecord]
+    features: dict[str, FeatureRecord]
+    default_features: str | None
+    labels: dict[str, LabelRecord]
+    splits: dict[str, SplitRecord]
+    default_split: str | None
+    years: str | None
+    arrays: dict[str, ArrayRecord]
+    tables: dict[str, TableRecord]
+
+
+def empty(provenance: Provenance) -> Manifest:
+    """Return the manifest of a dataset that holds nothing yet."""
+    return Manifest(
+        format_version=FORMAT_VERSION,
+        provenance=provenance,
+        nodes={},
+        relations={},
+        features={},
+        default_features=None,
+        labels={},
+        splits={},
+        default_split=None,
+        years=None,
+        arrays={},
+        tables={},
+    )
+
+
+def arrays_in_use(manifest: Manifest) -> Iterator[str]:
+    """Yield the path of every array that some part of the dataset refers to."""
+    for relation in manifest["relations"].values():
+        for csc in (relation["forward"], relation["mirrored"]):
+            yield from (csc["indptr"], csc["indices"])
+    for features in manifest["features"].values():
+        yield from features["arrays"].values()
+    for labels in manifest["labels"].values():
+        yield labels["array"]
+    for split in manifest["splits"].values():
+        for parts in split["tasks"].values():
+            yield from parts.values()
+    if manifest["years"]:
+        yield manifest["years"]
+
+
+def fingerprint(value: Any) -> str:
+    """Return the checksum of a JSON value, whatever its spacing and key order."""
+    return files.checksum(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
+
+
+def write(root: Path, manifest: Manifest) -> None:
+    """Replace the manifest of the dataset at `root`, atomically."""
+    manifest = json.loads(json.dumps(manifest))  # As a reader will see it: keys become strings.
+    attributes = {"igb": manifest, "igb_checksum": fingerprint(manifest)}
+    files.write_json(root / GRAPH / "zarr.json", {**GROUP, "attributes": attributes})
+
+
+def read(root: Path) -> Manifest:
+    """Return the manifest of the dataset at `root`."""
+    path = root / GRAPH / "zarr.json"
+    try:
+        with files.open_stored(path) as file:
+            group = json.load(file)
+        attributes = group.pop("attributes")
+        manifest, expected = attributes["igb"], attributes["igb_checksum"]
+        is_newer = manifest["format_version"] > FORMAT_VERSION
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise files.damaged(path, "is not an igb manifest") from None
+    if is_newer:
+        raise FormatVersionError(
+            f"{path} has format version {manifest['format_version']}, and this release reads up "
+            f"to version {FORMAT_VERSION}. Upgrade igb."
+        )
+    files.check_unaltered(path, fingerprint(manifest), expected)
+    if not GROUP.items() <= group.items():
+        raise files.damaged(path, "is not a Zarr v3 group")
+    _check_contents(path, manifest)
+    return cast(Manifest, manifest)
+
+
+def _check_contents(path: Path, manifest: Manifest) -> None:
+    """Refuse a manifest that would lead readers out of its folder, or to Python objects."""
+    for name in [*manifest["arrays"], *(table["path"] for table in manifest["tables"].values())]:
+        if not re.fullmatch(rf"{NAME}(/{NAME})*", name):
+            raise files.damaged(path, f"names a file outside the dataset, {name!r}")
+    for name, array in manifest["arrays"].items():
+        if not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", array["dtype"]):
+            raise files.damaged(path, f"gives {name} the type {array['dtype']!r}")

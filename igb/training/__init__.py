@@ -1,0 +1,1 @@
+"""Models, and one trainer for PyG and DGL."""

@@ -1,0 +1,1 @@
+"""Stream a dataset into training: `igb.loaders.pyg` and `igb.loaders.dgl`."""
