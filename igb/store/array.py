@@ -108,7 +108,7 @@ class StoredArray:
         def read_shard(shard: int) -> None:
             payload = block[self._span(self.layout.rows(shard))]
             with self._open(shard) as file:
-                file.readinto(payload)
+                file.readinto(payload.data)
             digest = files.new_hash()
             digest.update(payload)
             digest.update(self.layout.trailer(shard))
