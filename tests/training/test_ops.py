@@ -1,0 +1,74 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from igb.training.batch import Edges
+from igb.training.ops import edge_softmax, relu_dropout_, weighted_sum
+
+
+def random_edges(counts, num_sources):
+    return Edges(torch.tensor([0, *counts]).cumsum(0), torch.randint(num_sources, (sum(counts),)))
+
+
+def assert_sums_match_brute_force(counts, heads, shared, width):
+    torch.manual_seed(0)
+    edges = random_edges(counts, 9)
+    weights = torch.randn(sum(counts), heads, requires_grad=True)
+    x = torch.randn(9, 1 if shared else heads, width, requires_grad=True)
+    messages = weights[:, :, None] * x[edges.sources]
+    expected = torch.zeros(len(counts), heads, width).index_add(0, edges.targets, messages)
+    actual, direction = weighted_sum(edges, weights, x), torch.randn_like(expected)
+    assert_close(actual, expected)
+    gradients = (torch.autograd.grad(out, (weights, x), direction) for out in (actual, expected))
+    assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+@given(
+    st.lists(st.integers(0, 11), max_size=8), st.integers(1, 3), st.booleans(), st.integers(1, 40)
+)
+def test_weighted_sum_and_its_gradients_match_brute_force(counts, heads, shared, width):
+    assert_sums_match_brute_force(counts, heads, shared, width)
+
+
+def test_a_weighted_sum_large_enough_for_several_threads():
+    assert_sums_match_brute_force([0, 1, 6] * 1000, heads=2, shared=False, width=128)
+
+
+@pytest.mark.parametrize(
+    ("indptr", "sources"),
+    [([0, 2], [0, 3]), ([0, 2], [-1, 0]), ([0, 3], [0, 1]), ([0, 9, 2], [0, 1]), ([-1, 2], [0, 1])],
+)
+def test_edges_outside_the_arrays_never_reach_compiled_code(indptr, sources):
+    edges = Edges(torch.tensor(indptr), torch.tensor(sources))
+    with pytest.raises(IndexError):
+        weighted_sum(edges, torch.ones(2, 1), torch.ones(3, 1, 4))
+
+
+def test_edge_softmax_survives_large_scores():
+    counts, scores = [3, 0, 1, 5], 1000 * torch.randn(9, 2)
+    expected = torch.cat([part.softmax(0) for part in scores.split(counts)])
+    assert_close(edge_softmax(random_edges(counts, 4), scores), expected)
+
+
+@pytest.mark.parametrize("rate", [0.2, 0.5])
+def test_dropout_is_independent_at_its_rate_and_new_each_time(rate):
+    torch.manual_seed(0)
+    first, second = (relu_dropout_(torch.ones(20_000, 32), rate) for _ in range(2))
+    assert first.unique().tolist() == pytest.approx([0, 1 / (1 - rate)])
+    assert ((first == 0).float().mean(0) - rate).abs().max() < 0.02
+    columns = torch.cat([first, second, first.roll(1, 0)], dim=1).T
+    assert (columns.corrcoef() - torch.eye(96)).abs().max() < 0.04
+
+
+def test_relu_dropout_passes_gradients_only_where_it_passed_values():
+    x, direction = torch.randn(3000, 128, requires_grad=True), torch.randn(3000, 128)
+    out = relu_dropout_(x.clone(), 0.5)
+    expected = x.relu() * (out != 0) * 2
+    assert_close(out, expected)
+    assert_close(*(torch.autograd.grad(y, x, direction) for y in (out, expected)))
+
+
+def test_relu_dropout_does_not_hide_nan():
+    assert relu_dropout_(torch.full((50, 8), torch.nan), 0.2).isnan().any()

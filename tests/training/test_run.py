@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import accuracy_score, f1_score
+from torch import nn
+
+import igb
+from igb.errors import InputError
+from igb.training import Architecture, Hook, Settings, Trainer, train
+from igb.training.settings import FRAMEWORKS, MODELS
+
+QUICK = {"hidden": 16, "epochs": 4, "batch_size": 32, "lr": 0.03}
+
+
+def weights(model):
+    return torch.cat([parameter.detach().flatten() for parameter in model.parameters()])
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_learns_and_a_seed_repeats_it(topics, framework, model):
+    first, again = (train(topics, model=model, framework=framework, **QUICK) for _ in range(2))
+    assert first.test_accuracy > 0.75 > first.majority_baseline
+    assert torch.equal(weights(first.model), weights(again.model))
+    assert first.macro_f1 == again.macro_f1
+
+
+def test_another_seed_gives_another_model(topics):
+    first, other = (train(topics, seed=seed, **QUICK).model for seed in (0, 1))
+    assert not torch.equal(weights(first), weights(other))
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_gcn_reaches_its_known_accuracy_on_cora(cora, framework):
+    options = {"hidden": 16, "dropout": 0.5, "weight_decay": 5e-4, "lr": 0.01, "epochs": 40}
+    assert train(cora, model="gcn", framework=framework, **options).test_accuracy > 0.77
+
+
+class Spoiler(Hook):
+    """Ruins the model after the third epoch."""
+
+    def after_epoch(self, trainer, epoch):
+        if epoch.number == 3:
+            for parameter in trainer.model.parameters():
+                parameter.data.zero_()
+
+
+def test_the_best_epoch_on_validation_is_the_one_scored(topics):
+    options = QUICK | {"fanout": [-1, -1], "lr": 0.01}
+    result = train(topics, hooks=[Spoiler()], **options)
+    assert result.best_epoch <= 3
+    assert result.history[-1].val_accuracy < result.val_accuracy
+    trainer = Trainer(topics, Settings(**options))
+    trainer.model.load_state_dict(result.model.state_dict())
+    assert trainer.evaluate("val").accuracy == result.val_accuracy
+    predicted = torch.cat([trainer.forward(batch)[0] for batch in trainer.loader("test")]).argmax(1)
+    known, actual = (topics.labels()[topics.split(part)] for part in ("train", "test"))
+    assert result.test_accuracy == pytest.approx(accuracy_score(actual, predicted))
+    assert result.macro_f1 == pytest.approx(f1_score(actual, predicted, average="macro"))
+    assert result.majority_baseline == np.mean(actual == np.bincount(known).argmax())
+
+
+def small(path, labels=(0, 0, 1, 1, 1, 1), test=(4, 5)):
+    splits = {"train": [0, 1, 2], "val": [3], "test": np.array(test, int)}
+    return igb.from_arrays(path / "ds", [[0, 1, 2], [1, 2, 3]], np.ones((6, 4)), labels, splits)
+
+
+def test_the_baseline_takes_its_class_from_the_training_papers(tmp_path):
+    assert train(small(tmp_path), epochs=1).majority_baseline == 0
+
+
+def test_an_epochs_loss_weighs_each_paper_equally(topics):
+    options = {"fanout": [-1], "lr": 1e-12, "epochs": 1}
+    whole, uneven = (train(topics, batch_size=size, **options).history[0] for size in (90, 89))
+    assert uneven.loss == pytest.approx(whole.loss, rel=1e-5)
+    assert uneven.train_accuracy == whole.train_accuracy
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_the_fanout_starts_at_the_seeds(topics, framework):
+    class Probe(nn.Linear):
+        def forward(self, batch):
+            most.extend(int(edges.counts.max()) for (edges,) in map(dict.values, batch.layers))
+            return super().forward(batch.features["paper"][: len(batch.labels)])
+
+    most = []
+    probe = Architecture(lambda ds, settings: Probe(20, 3))
+    trainer = Trainer(topics, Settings(framework=framework, fanout=[1, 3]), probe)
+    trainer.evaluate("val")
+    assert most == [3, 1]
+
+
+def test_a_users_stock_model_and_hooks_plug_in(topics):
+    from torch_geometric.nn import GraphSAGE
+
+    class Stock(GraphSAGE):
+        def forward(self, batch):
+            return super().forward(batch.native.x, batch.native.edge_index)[: len(batch.labels)]
+
+    class Recorder(Hook):
+        def before_fit(self, trainer):
+            calls.append("fit")
+
+        def after_backward(self, trainer):
+            calls.append("backward")
+
+        def after_step(self, trainer):
+            calls.append("step")
+
+        def after_epoch(self, trainer, epoch):
+            calls.append(epoch.number)
+
+    calls = []
+    stock = Architecture(lambda ds, settings: Stock(20, settings.hidden, 2, 3))
+    result = train(topics.path, model="mine", architecture=stock, hooks=[Recorder()], **QUICK)
+    assert result.test_accuracy > 0.75
+    assert calls[:8] == ["fit", *["backward", "step"] * 3, 1]
+
+
+def test_a_loss_of_nan_stops_the_run(tmp_path):
+    class Poison(Hook):
+        def before_fit(self, trainer):
+            next(trainer.model.parameters()).data.fill_(torch.nan)
+
+    with pytest.raises(InputError, match="loss became nan"):
+        train(small(tmp_path), hooks=[Poison()])
+
+
+def test_an_empty_part_is_refused_before_training(tmp_path):
+    with pytest.raises(InputError, match="no test papers"):
+        train(small(tmp_path, test=()))
+
+
+def test_an_unknown_model_lists_the_known(topics):
+    with pytest.raises(InputError, match="gcn, sage, gat"):
+        train(topics, model="gin")
