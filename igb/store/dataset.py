@@ -111,14 +111,25 @@ class Dataset:
     def features(self, node_type: str = "paper", name: str | None = None) -> Features:
         """Return a node type's rows in the named feature set, or in the default one."""
         _pick("node type", node_type, self.manifest["nodes"])
+        name = self.feature_set_name(name)
+        record = self.manifest["features"][name]
+        path = _pick(f"{name!r} features for the node type", node_type, record["arrays"])
+        return Features(name, record, self.array(path))
+
+    def feature_set_name(self, name: str | None = None) -> str:
+        """Return `name` if the dataset has that feature set, or for None the default set's."""
         name = self.manifest["default_features"] if name is None else name
         if name is None:
             raise NotInDatasetError(
                 f"The dataset has no features yet. Make them: igb build-embeddings {self.path}"
             )
-        record = _pick("feature set", name, self.manifest["features"])
-        path = _pick(f"{name!r} features for the node type", node_type, record["arrays"])
-        return Features(name, record, self.array(path))
+        _pick("feature set", name, self.manifest["features"])
+        return name
+
+    def feature_types(self, name: str | None = None) -> list[str]:
+        """Return the node types that have rows in a feature set."""
+        arrays = self.manifest["features"][self.feature_set_name(name)]["arrays"]
+        return [node_type for node_type in self.manifest["nodes"] if node_type in arrays]
 
     def task_name(self, task: str | int = "coarse") -> str:
         """Return the stored name of a task: 19 means coarse, and 2983 fine."""

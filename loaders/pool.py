@@ -1,0 +1,56 @@
+"""Reuse large buffers: faulting in fresh pages costs several times more than filling them."""
+
+import math
+import threading
+import weakref
+from collections import deque
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from igb.store.schema import Array
+
+ALIGNMENT = 4096
+_SMALL = 64 << 10
+
+
+class BufferPool:
+    """Lends uninitialised arrays. A buffer returns when the last array or tensor on it has died."""
+
+    def __init__(self, spare: int = 4) -> None:
+        # Buffers return from any thread, even during garbage collection, so without a lock.
+        self._free: deque[Array] = deque(maxlen=spare)
+        self._taking = threading.Lock()
+
+    def take(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """Return an array that nothing else views. A large one starts on a page boundary."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if size < _SMALL:
+            return np.empty(shape, dtype)
+        buffer = self._reuse(size)
+        if buffer is None:
+            buffer = aligned(size + size // 4)  # Batches vary, and untouched pages cost nothing.
+        # Through a memoryview, the lease and not the buffer is the base of every later view.
+        lease = np.frombuffer(buffer.data, np.uint8, size)
+        weakref.finalize(lease, self._free.append, buffer).atexit = False
+        return lease.view(dtype).reshape(shape)
+
+    def clear(self) -> None:
+        """Give the spare buffers back to the system."""
+        with self._taking:
+            self._free.clear()
+
+    def _reuse(self, size: int) -> Array | None:
+        """Return a spare buffer that fits. Failing that, drop one that batches have outgrown."""
+        with self._taking:
+            spare = sorted((self._free.popleft() for _ in range(len(self._free))), key=len)
+            found = next((n for n, buffer in enumerate(spare) if len(buffer) >= size), 0)
+            buffer = spare.pop(found) if spare else None
+            self._free.extend(spare)
+        return buffer if buffer is not None and len(buffer) >= size else None
+
+
+def aligned(size: int) -> Array:
+    """Return uninitialised bytes that start on a page boundary."""
+    block = np.empty(size + ALIGNMENT, np.uint8)
+    return block[-block.ctypes.data % ALIGNMENT :][:size]

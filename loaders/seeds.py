@@ -1,0 +1,97 @@
+"""Which seed nodes go into each batch of each epoch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from igb.errors import InputError, NotInDatasetError
+from igb.loaders.draw import derive_key, shuffle
+from igb.store.schema import Array, node_ids
+
+InputNodes: TypeAlias = (
+    ArrayLike | str | tuple[str, ArrayLike | None] | Mapping[str, ArrayLike | None] | None
+)
+
+
+@dataclass(frozen=True)
+class SeedBatch:
+    """By node type number: the seeds, and their positions in that type's input nodes."""
+
+    ids: dict[int, Array]
+    positions: dict[int, Array]
+    key: int
+
+
+class Seeds:
+    """The input nodes in batches. Any batch of any epoch is computed alone, in any thread."""
+
+    def __init__(
+        self,
+        input_nodes: InputNodes,
+        num_nodes: Mapping[str, int],
+        batch_size: int,
+        shuffle: bool,
+        drop_last: bool,
+        seed: int,
+    ) -> None:
+        self.batch_size = whole_number("batch_size", batch_size, 1)
+        self.seed = whole_number("seed", seed, 0)
+        self.shuffle = shuffle
+        self.drop_last = drop_last
+        self._ids: dict[int, Array | None] = {}  # None stands for all nodes of a type.
+        self._from_mask = set()
+        sizes = []
+        for node_type, given in _by_type(input_nodes).items():
+            if node_type not in num_nodes:
+                raise NotInDatasetError.among("node type", node_type, num_nodes)
+            kind, ids = list(num_nodes).index(node_type), None
+            if given is not None:
+                given = np.asarray(given.cpu() if hasattr(given, "cpu") else given)
+                if given.ndim != 1:
+                    raise InputError(f"input_nodes has shape {given.shape}: give ids or a mask.")
+                if given.dtype == bool:
+                    self._from_mask.add(kind)
+                # Copied before the check, since kernels trust these ids and callers may edit theirs.
+                ids = node_ids(given.copy(), num_nodes[node_type], "input_nodes")
+            self._ids[kind] = ids
+            sizes.append(num_nodes[node_type] if ids is None else len(ids))
+        self._starts = list(accumulate(sizes, initial=0))
+        self.size = self._starts[-1]
+
+    def __len__(self) -> int:
+        return self.size // self.batch_size if self.drop_last else -(-self.size // self.batch_size)
+
+    def batch(self, epoch: int, number: int) -> SeedBatch:
+        """Return the seeds of one batch."""
+        order = np.arange(number * self.batch_size, min((number + 1) * self.batch_size, self.size))
+        if self.shuffle:
+            shuffle(order, self.size, derive_key(self.seed, epoch, -1))
+        ids, positions = {}, {}
+        for index, (kind, given) in enumerate(self._ids.items()):
+            start, stop = self._starts[index : index + 2]
+            own = order if len(self._ids) == 1 else order[(start <= order) & (order < stop)] - start
+            ids[kind] = own if given is None else given[own]
+            positions[kind] = ids[kind] if kind in self._from_mask else own
+        return SeedBatch(ids, positions, derive_key(self.seed, epoch, number))
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """Return an argument that must be an integer of at least `least`."""
+    if not isinstance(value, Integral) or not least <= int(value) < 2**63:
+        raise InputError(f"{name} must be a whole number from {least} to 2**63 - 1, not {value!r}.")
+    return int(value)
+
+
+def _by_type(input_nodes: Any) -> Mapping[str, Any]:
+    if isinstance(input_nodes, Mapping):
+        return input_nodes
+    if isinstance(input_nodes, str):
+        return {input_nodes: None}
+    if isinstance(input_nodes, tuple | list) and input_nodes and isinstance(input_nodes[0], str):
+        return dict([input_nodes])
+    return {"paper": input_nodes}

@@ -1,0 +1,67 @@
+"""The threads of one epoch. They all end with it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import islice
+from typing import Self, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# More threads than this gain nothing: copying rows is bound by the memory's speed.
+_MOST_THREADS = 8
+
+
+def default_threads() -> int:
+    """Return how many threads a loader uses unless told."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
+
+
+class Crew:
+    """Threads that work ahead of the consumer. Leaving the context waits for running tasks."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._pools: list[ThreadPoolExecutor] = []
+        self._helpers = self._pool(max(size - 1, 1))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for pool in self._pools:
+            if pool is not self._helpers:  # Running tasks may still need the helpers.
+                pool.shutdown(wait=False, cancel_futures=True)
+        for pool in reversed(self._pools):
+            pool.shutdown()
+
+    def ahead(
+        self, task: Callable[[T], R], items: Iterable[T], threads: int, depth: Callable[[], int]
+    ) -> Iterator[R]:
+        """Yield `task(item)` in order, with `depth()` more under way while each one is in use."""
+        pool, waiting = self._pool(threads), iter(items)
+        running: deque[Future[R]] = deque()
+        while True:
+            for item in islice(waiting, max(depth() + 1 - len(running), 0)):
+                running.append(pool.submit(task, item))
+            if not running:
+                return
+            yield running.popleft().result()
+
+    def share(self, task: Callable[[int, int], None], most_shares: int) -> None:
+        """Run `task(share, shares)` for every share at once, one of them on this thread."""
+        shares = max(min(self.size, most_shares), 1)
+        others = [self._helpers.submit(task, share, shares) for share in range(1, shares)]
+        try:
+            task(0, shares)
+        finally:
+            wait(others)
+        for other in others:
+            other.result()
+
+    def _pool(self, threads: int) -> ThreadPoolExecutor:
+        self._pools.append(ThreadPoolExecutor(threads, thread_name_prefix="igb-loader"))
+        return self._pools[-1]
