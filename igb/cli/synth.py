@@ -1,0 +1,61 @@
+import click
+
+from igb.cli._shared import json_option, overwrite_option, print_json, printable, seed_option
+
+# Spelt out, because igb.store.sizes would bring NumPy into `igb --help`.
+size_option = click.option(
+    "--size",
+    type=click.Choice(["tiny", "small", "medium", "large", "full"], case_sensitive=False),
+    help="As many papers as this official size has.",
+)
+papers_option = click.option("--papers", type=int, metavar="N", help="This many papers.")
+
+
+@click.group()
+def command() -> None:
+    """Generate seeded synthetic data.
+
+    Example: igb synth graph --size tiny
+    """
+
+
+@command.command()
+@size_option
+@papers_option
+@click.option(
+    "--type",
+    "kind",
+    type=click.Choice(["homogeneous", "heterogeneous"], case_sensitive=False),
+    default="homogeneous",
+    show_default=True,
+    help="Papers and citations, or all six node types.",
+)
+@click.option("--width", default=1024, show_default=True, help="Features for each node.")
+@seed_option
+@click.option("--out", type=click.Path(), help="Default: synthetic-igb-SIZE under IGB_HOME.")
+@overwrite_option
+@json_option
+def graph(
+    size: str | None,
+    papers: int | None,
+    kind: str,
+    width: int,
+    seed: int,
+    out: str | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Write a synthetic dataset that is ready to train on.
+
+    Example: igb synth graph --size small --type heterogeneous
+    """
+    from igb.pipelines.synth.graph import synth_graph
+
+    ds = synth_graph(out, size, papers, kind == "heterogeneous", seed, width, overwrite)
+    if as_json:
+        counts = {"num_nodes": ds.num_nodes, "num_edges": ds.num_edges}
+        print_json({"path": str(ds.path), "synthetic": ds.synthetic, **counts})
+    else:
+        nodes, edges = sum(ds.num_nodes.values()), sum(ds.num_edges.values())
+        where = printable(str(ds.path))
+        click.echo(f"Wrote a synthetic dataset of {nodes:,} nodes and {edges:,} edges: {where}")

@@ -1,0 +1,1 @@
+"""Feature sets made from a dataset's text by a language model."""

@@ -1,0 +1,1 @@
+"""Seeded synthetic data: ready datasets, and source dumps to build one from."""
