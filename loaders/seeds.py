@@ -56,7 +56,7 @@ class Seeds:
                     raise InputError(f"input_nodes has shape {given.shape}: give ids or a mask.")
                 if given.dtype == bool:
                     self._from_mask.add(kind)
-                # Copied before the check, since kernels trust these ids and callers may edit theirs.
+                # Copied before the check: kernels trust these ids, and callers may edit theirs.
                 ids = node_ids(given.copy(), num_nodes[node_type], "input_nodes")
             self._ids[kind] = ids
             sizes.append(num_nodes[node_type] if ids is None else len(ids))

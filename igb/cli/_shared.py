@@ -32,8 +32,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         cells = (f"{cell:,}" if type(cell) is int else str(cell) for cell in row)
         table.add_row(*(Text(printable(cell)) for cell in cells))
-    Console().print(table)
-    click.echo()
+    if table.row_count:
+        Console().print(table)
+        click.echo()
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,33 @@
+import pytest
+
+from igb.errors import InputError
+from igb.loaders import memory, placement
+from igb.loaders.pyg import NeighborLoader
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("8GiB", 8 << 30), ("8 gib", 8 << 30), ("1.5GB", 15 * 10**8), (1 << 20, 1 << 20)],
+)
+def test_sizes(text, size):
+    assert memory.parse_size(text) == size
+
+
+def test_a_limit_on_an_enclosing_cgroup_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    (tmp_path / "job/step").mkdir(parents=True)
+    (tmp_path / "job/step/memory.max").write_text("max\n")
+    (tmp_path / "job/memory.max").write_text("1000\n")
+    (tmp_path / "job/memory.current").write_text("700\n")
+    (tmp_path / "job/memory.stat").write_text("anon 400\nactive_file 100\ninactive_file 200\n")
+    (tmp_path / "membership").write_text("1:cpu:/other\n0::/job/step\n")
+    assert memory._free_in_cgroups(tmp_path / "membership") == [600]
+
+
+def test_data_that_does_not_fit_is_not_loaded(papers, monkeypatch):
+    assert NeighborLoader(papers, [1]).placement.name == "memory"
+    monkeypatch.setattr(placement, "free_bytes", lambda: 0)
+    monkeypatch.setattr(type(papers.features().stored), "is_loaded", False)
+    assert NeighborLoader(papers, [1]).placement.name != "memory"
+    with pytest.raises(InputError, match="is free"):
+        NeighborLoader(papers, [1], placement="memory")
