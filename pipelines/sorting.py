@@ -16,6 +16,14 @@ BUCKET_KEYS = 1 << 23
 _SAMPLES_PER_BUCKET = 128
 
 
+def distinct(keys: Array) -> Array:
+    """Sort `keys` in place, and return each once. Far faster than `np.unique`."""
+    keys.sort()
+    is_new = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
+    return keys if is_new.all() else keys[is_new]
+
+
 @dataclass(frozen=True)
 class Run:
     """A file of ascending, distinct uint64 keys."""
@@ -26,13 +34,10 @@ class Run:
     @classmethod
     def write(cls, file: Path, keys: Array) -> "Run":
         """Sort `keys` in place, and save the distinct ones."""
-        keys.sort()
-        is_new = np.ones(len(keys), bool)
-        np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
-        distinct = keys if is_new.all() else keys[is_new]
+        keys = distinct(keys)
         with atomic_file(file, durable=False) as output:
-            output.write(distinct.data)
-        return cls(file, len(distinct))
+            output.write(keys.data)
+        return cls(file, len(keys))
 
     def keys(self) -> Array:
         """Return a read-only map of the keys."""

@@ -1,0 +1,114 @@
+"""The files of a source, on a disk or behind any fsspec URL."""
+
+import lzma
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import PurePosixPath
+from typing import Any, BinaryIO, cast
+
+import fsspec
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+from isal import igzip, isal_zlib
+
+from igb.errors import InputError, MissingExtraError
+
+_HEAD_BYTES = 64 << 10
+_CHANGE_MARKS = ("mtime", "ETag", "etag", "LastModified", "last_modified", "updated")
+
+
+@dataclass(frozen=True)
+class File:
+    """An input file. `name` is its path inside the source, and `version` changes when it does."""
+
+    system: Any
+    path: str
+    name: str
+    size: int
+    version: str
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The folders and the base name, in lower case."""
+        return PurePosixPath(self.name.lower()).parts
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """Yield the file's bytes, decompressed as its extension says."""
+        compression = infer_compression(self.name)
+        try:
+            with self.system.open(self.path, "rb") as raw:
+                # ISA-L inflates three times as fast as zlib.
+                file = (
+                    igzip.open(raw) if compression == "gzip" else compr[compression](raw, mode="r")
+                )
+                yield cast(BinaryIO, file)
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error, lzma.LZMAError) as error:
+            raise InputError(
+                f"{self.name} is truncated or damaged ({error}). Fetch it again."
+            ) from None
+
+    def first_lines(self) -> list[bytes]:
+        """Return the lines that begin in the first 64 KiB, from which to tell the layout."""
+        with self.open() as file:
+            head = file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES << 9)
+        return head.removeprefix(b"\xef\xbb\xbf").replace(b"\0", b"").split(b"\n")
+
+    def chunks(self, size: int) -> list["Chunk"]:
+        """Cut plain text into chunks of about `size` bytes. Any other file is one chunk."""
+        if infer_compression(self.name) or self.parts[-1].endswith(".parquet") or not self.size:
+            return [Chunk(self, 0, sys.maxsize)]
+        count = -(-self.size // size)
+        bounds = [self.size * number // count for number in range(count + 1)]
+        return [Chunk(self, start, stop) for start, stop in pairwise(bounds)]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The lines of a file that begin in a range of bytes: what one task reads."""
+
+    file: File
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return min(self.stop, self.file.size) - self.start
+
+
+def list_files(location: str | os.PathLike[str]) -> list[File]:
+    """Return the file at `location`, or all those under it but hidden ones, by name."""
+    shown = re.sub(r"(?<=://)[^/]*@|\?.*", "", os.fspath(location))  # A URL may hold a secret.
+    try:
+        system, root = fsspec.url_to_fs(os.fspath(location))
+    except ImportError as error:
+        raise MissingExtraError(f"To read {shown}: {error}") from None
+    except ValueError as error:
+        raise InputError(f"Cannot read {shown}: {error}.") from None
+    system.invalidate_cache()
+    if not system.exists(root):
+        raise InputError(f"{shown} does not exist. Give the folder that holds the source's files.")
+    files = []
+    for path, info in _walk(system, root, frozenset()):
+        name = path.removeprefix(root).strip("/") or PurePosixPath(path).name.partition("?")[0]
+        if not any(part.startswith((".", "__MACOSX")) for part in name.split("/")):
+            marks = [str(info[mark]) for mark in _CHANGE_MARKS if mark in info]
+            files.append(File(system, path, name, info["size"] or 0, " ".join(marks)))
+    return sorted(files, key=lambda file: file.name)
+
+
+def _walk(system: Any, root: str, seen: frozenset[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield files with their details. fsspec does not follow links, which big dumps often use."""
+    for path, info in system.find(root, detail=True).items():
+        if not info.get("islink"):
+            yield path, info or system.info(path)
+        elif (target := os.path.realpath(path)) not in seen:
+            if not system.exists(target):
+                raise InputError(f"{path} is a link to {target}, which does not exist.")
+            for inner, details in _walk(system, target, seen | {target}):
+                yield path + inner.removeprefix(target), details

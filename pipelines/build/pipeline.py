@@ -1,0 +1,165 @@
+"""The two ways in: build a dataset, or only read the sources' papers."""
+
+import errno
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypeAlias
+
+from igb import store
+from igb.errors import IGBError, InputError
+from igb.pipelines.build import bad_rows, papers, stages
+from igb.pipelines.build import rulings as user_rulings
+from igb.pipelines.build.files import list_files
+from igb.pipelines.build.job import Job, Sizes
+from igb.pipelines.build.reading import Piece
+from igb.pipelines.build.source import known_sources
+from igb.pipelines.cluster import cluster, memory_bytes
+from igb.pipelines.runner import Runner
+from igb.store.draft import check_target
+from igb.store.manifest import TABLES, Provenance, Source
+from igb.store.table import StoredTable, TableWriter
+
+Location: TypeAlias = str | os.PathLike[str]
+
+SYNTHETIC_MARKER = "synthetic.txt"
+_SIZES = Sizes()
+
+
+def build(
+    out: Location,
+    mag: Location | None = None,
+    s2: Location | None = None,
+    openalex: Location | None = None,
+    *,
+    rulings: Location | None = None,
+    keep_families: bool = False,
+    label_topics: bool = False,
+    max_bad_share: float = 0.01,
+    seed: int = 0,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory: str | int | None = None,
+    runner: Runner | None = None,
+    sizes: Sizes = _SIZES,
+    overwrite: bool = False,
+    **other_sources: Location | None,
+) -> store.Dataset:
+    """Build a dataset at `out` and return it. Its report is `manifest["provenance"]["report"]`.
+
+    Args:
+        mag, s2, openalex: Each source's folder, as a path or an fsspec URL. Give one or more.
+        rulings: A CSV file that sets the coarse class of some papers.
+        keep_families: Keep the versions of one work in MAG as separate papers.
+        label_topics: Also link papers to the fields that their labels are made from.
+        max_bad_share: Stop if more than this share of any table's rows cannot be read.
+        seed: For the splits.
+        scheduler: The address of a Dask cluster whose workers all see the sources and `out`.
+        workers, memory: The local cluster's processes, and their total memory, such as "6GiB".
+        runner: Where to run the tasks, in place of a cluster.
+    """
+    root = Path(out).expanduser().absolute()
+    if "://" in os.fspath(out):
+        raise InputError("The output must be a path on a disk, not a URL. Copy it there later.")
+    check_target(root, overwrite)
+    if not 0 <= max_bad_share <= 1:
+        raise InputError(f"max_bad_share is a share from 0 to 1, not {max_bad_share}.")
+    limit = None if memory is None else memory_bytes(memory)
+    locations = {"mag": mag, "s2": s2, "openalex": openalex, **other_sources}
+    pieces, credits, synthetic = _survey(locations, sizes)
+    sources = tuple(credits)
+    ruled = _rulings(rulings, root, sources)
+    options = stages.Options(seed, keep_families, label_topics, max_bad_share)
+    made = Provenance(
+        command="build",
+        synthetic=synthetic,
+        sources=list(credits.values()),
+        options=asdict(options),
+    )
+    inputs = [
+        (p.source, p.chunk.file.path, p.chunk.file.size, p.chunk.file.version) for p in pieces
+    ]
+    key = [version("igb"), made, asdict(sizes), vars(ruled), inputs]
+    running = (
+        nullcontext(runner)
+        if runner
+        else cluster(scheduler, workers=workers, memory=memory, preload=[__name__])
+    )
+    try:
+        with store.create(root, made, overwrite=overwrite, resume_key=key) as draft, running as run:
+            stages.run(
+                Job(draft.scratch, sources, sizes), pieces, options, ruled, limit, draft, run
+            )
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise IGBError(
+            f"The disk that holds {root} is full. Free some space and run this again: "
+            "it will go on from the last finished stage."
+        ) from None
+    return store.open(root)
+
+
+def read_papers(
+    folder: Path, runner: Runner, *, max_bad_share: float = 0.01, **sources: Location | None
+) -> StoredTable:
+    """Write the sources' merged papers under the scratch `folder`, and return their table.
+
+    It has the columns of a dataset's paper table. Every MAG id keeps a row of its own, and the
+    MAG ids of one source ascend. `sources` are `mag`, `s2` and `openalex`, as for `build`.
+    """
+    pieces, credits, _ = _survey(sources, _SIZES)
+    pieces = [p for p in pieces if {*p.reader.kinds} & {*papers.KINDS_READ, "paper_redirects"}]
+    job = Job(folder.absolute() / "work", tuple(credits), _SIZES)
+    shutil.rmtree(job.folder, ignore_errors=True)
+    job.folder.mkdir(parents=True)
+    options = stages.Options(keep_families=True, max_bad_share=max_bad_share)
+    count = stages.read_and_match(job, pieces, options, None, runner)
+    parts = len(job.buckets(count))
+    writer = TableWriter("paper", job.folder.with_name("paper"), job.folder / "receipts", parts)
+    papers.write_papers(job, pieces, count, writer, runner)
+    bad_rows.check_share(job, pieces, max_bad_share)
+    table = writer.finish()
+    shutil.rmtree(job.folder)
+    return table
+
+
+def _survey(
+    locations: Mapping[str, Location | None], sizes: Sizes
+) -> tuple[list[Piece], dict[str, Source], bool]:
+    """Return the pieces to read, each source's credit by priority, and whether any is synthetic."""
+    known, given = known_sources(), {k: v for k, v in locations.items() if v is not None}
+    if not given or not given.keys() <= known.keys():
+        unknown = "".join(f"There is no source or option {k!r}. " for k in given if k not in known)
+        raise InputError(f"{unknown}Give at least one of: {', '.join(f'--{k}' for k in known)}.")
+    pieces: list[Piece] = []
+    credits, synthetic = {}, False
+    for name, source in known.items():
+        if name in given:
+            files = list_files(given[name])
+            try:
+                readers = source.readers(files)
+            except InputError as error:
+                raise InputError(f"--{name}: {error}") from None
+            for reader in readers:
+                for chunk in reader.file.chunks(sizes.chunk_bytes):
+                    pieces.append(Piece(len(pieces), name, reader, chunk))
+            if any(file.parts[-1] == SYNTHETIC_MARKER for file in files):
+                title, synthetic = f"Synthetic data in the format of {source.title}", True
+                credits[name] = Source(name=title, licence="none (generated)")
+            else:
+                credits[name] = Source(name=source.title, licence=source.licence)
+    return pieces, credits, synthetic
+
+
+def _rulings(path: Location | None, root: Path, sources: tuple[str, ...]) -> user_rulings.Rulings:
+    if path is None:
+        return user_rulings.Rulings([], [], {source: [] for source in sources})
+    file = Path(path).expanduser()
+    if file.resolve().is_relative_to((root / TABLES).resolve()):
+        raise InputError(f"This build would replace {file}. Move it out of the dataset first.")
+    return user_rulings.read(file, sources)

@@ -1,0 +1,157 @@
+"""The table of papers whose sources disagree on the coarse class, and the rulings on them."""
+
+import csv
+import io
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from igb.errors import InputError
+from igb.pipelines.build.fields import opinions_of
+from igb.pipelines.build.job import Job, run_all
+from igb.pipelines.build.keys import ABSENT, AMBIGUOUS, KeyMap, load, save
+from igb.pipelines.build.reading import paper_places
+from igb.pipelines.build.source import id_columns
+from igb.pipelines.fields import COARSE_FIELDS
+from igb.pipelines.runner import Runner
+from igb.store.files import atomic_file
+from igb.store.schema import UNLABELLED, Array
+from igb.store.table import StoredTable
+
+FILE = "label_conflicts.csv"
+_NAMES = [*COARSE_FIELDS.values(), "none"]  # UNLABELLED is the last.
+_CLASSES = {name.lower(): n for n, name in enumerate(_NAMES)} | {"none": UNLABELLED}
+
+
+@dataclass(frozen=True)
+class Rulings:
+    """For each ruling: its line, its class, and the paper's id in each source or ABSENT."""
+
+    lines: list[int]
+    classes: list[int]
+    ids: dict[str, list[int]]
+
+
+def read(path: Path, sources: Sequence[str]) -> Rulings:
+    """Read a CSV file that has a `ruling` column, and the id column of at least one source."""
+    try:
+        text = path.read_text("utf-8-sig", "replace")
+        rows, columns = _below_header(text, path, sources)
+        found = Rulings([], [], {source: [] for source in sources})
+        for row in rows:
+            cells = dict(zip(columns, map(str.strip, row), strict=False))
+            if ruling := " ".join(cells.get("ruling", "").lower().split()):
+                _add(found, ruling, cells, rows.line_num, f"Line {rows.line_num} of {path}")
+    except csv.Error as error:
+        raise InputError(f"{path} is not CSV: {error}.") from None
+    return found
+
+
+def _below_header(text: str, path: Path, sources: Sequence[str]) -> tuple[Any, list[str]]:
+    wanted = [id_columns()[source] for source in sources]
+    for separator in ",;\t|":
+        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        for row in islice(rows, 20):
+            columns = [re.sub(r"[\s_-]+", "_", cell.strip().lower()) for cell in row]
+            if "ruling" in columns and set(wanted) & set(columns):
+                return rows, columns
+    raise InputError(
+        f"{path} needs a header with the column `ruling` and one of: {', '.join(wanted)}. "
+        f"Fill in a copy of a build's {FILE}, and save it as CSV in UTF-8."
+    )
+
+
+def _add(found: Rulings, ruling: str, cells: dict[str, str], line: int, where: str) -> None:
+    if ruling not in _CLASSES:
+        raise InputError(f"{where} rules {cells['ruling']!r}. Use one of: {', '.join(_NAMES)}.")
+    for source, ids in found.ids.items():
+        cell = cells.get(id_columns()[source], "")
+        match = re.fullmatch(r"(?:.*[Ww])?([0-9]{1,19})(?:\.0)?", cell)
+        if cell and not (match and int(match[1]) < 2**63):
+            raise InputError(f"{where} has {cell!r} for an id. Write all its digits, and no more.")
+        ids.append(int(match[1]) if match else ABSENT)
+    if all(ids[-1] == ABSENT for ids in found.ids.values()):
+        raise InputError(f"{where} has a ruling but no id of a source in this build.")
+    found.lines.append(line)
+    found.classes.append(_CLASSES[ruling])
+
+
+def place(job: Job, rulings: Rulings) -> None:
+    """Save the rulings by paper. A paper goes by the first of its ids that this build has."""
+    nodes, classes = np.full(len(rulings.lines), ABSENT), np.array(rulings.classes, np.int64)
+    for source in reversed(job.sources):
+        places = paper_places(job, source)[np.array(rulings.ids[source], np.int64)]
+        nodes = np.where(places >= 0, places >> 1, nodes)
+    if (clashes := KeyMap.of(nodes, classes)[nodes] == AMBIGUOUS).any():
+        lines = np.array(rulings.lines)[nodes == nodes[clashes][0]]
+        raise InputError(
+            f"Lines {' and '.join(map(str, lines))} of the rulings give one paper different "
+            "classes. Keep one of them."
+        )
+    save(job.folder / "rulings", np.stack((nodes, classes)))
+    with job.tally("rulings") as counts:
+        counts["rulings/rows"] = len(nodes)
+        counts["rulings/used"] = np.count_nonzero(nodes >= 0)
+        counts["rulings/unknown_paper"] = np.count_nonzero(nodes < 0)
+
+
+def in_bucket(job: Job, papers: range) -> tuple[Array, Array]:
+    """Return the ruled papers of a bucket, counted from its first, and their classes."""
+    nodes, classes = load(job.folder / "rulings")
+    inside = (nodes >= papers.start) & (nodes < papers.stop)
+    return nodes[inside] - papers.start, classes[inside]
+
+
+def first_opinion(opinions: Array) -> Array:
+    """Return each paper's class in the first source that gives one."""
+    return np.take_along_axis(opinions, (opinions != UNLABELLED).argmax(0)[None], 0)[0]
+
+
+def write_conflicts(job: Job, table: StoredTable, folder: Path, runner: Runner) -> None:
+    """Write the papers in conflict, and those with a ruling, as CSV that can be filled in."""
+    parts = runner.map("Listing conflicts", partial(_list_conflicts, job, table), table.part_rows)
+    run_all(runner, "Writing conflicts", partial(_concatenate, parts, folder / FILE))
+
+
+def _list_conflicts(job: Job, table: StoredTable, papers: range) -> Path:
+    opinions, (ruled, classes) = opinions_of(job, papers), in_bucket(job, papers)
+    in_conflict = ((opinions != first_opinion(opinions)) & (opinions != UNLABELLED)).any(0)
+    rows, names = np.union1d(np.flatnonzero(in_conflict), ruled), pa.array(_NAMES)
+    columns = [*(id_columns()[source] for source in job.sources), "title"]
+    listed = table.read(columns, papers if len(rows) else range(0)).take(rows)
+    # A spreadsheet would run a title that begins like a formula.
+    titles = pc.replace_substring_regex(listed["title"], r"^(\s*[=+\-@])", r"'\1")
+    listed = listed.drop_columns("title")
+    for source, given in zip(job.sources, opinions[:, rows], strict=True):
+        listed = listed.append_column(
+            f"{source}_field", names.take(pa.array(given, mask=given < 0))
+        )
+    ruling = np.full(len(papers), -1)
+    ruling[ruled] = classes % len(_NAMES)
+    listed = listed.append_column(
+        "ruling", names.take(pa.array(ruling[rows], mask=ruling[rows] < 0))
+    )
+    path = job.folder / "conflicts" / str(papers.start)
+    with atomic_file(path, durable=False) as file:
+        options = pyarrow.csv.WriteOptions(include_header=not papers.start)
+        pyarrow.csv.write_csv(listed.append_column("title", titles), file, options)
+    with job.tally(f"conflicts-{papers.start}") as counts:
+        counts["labels/coarse/conflicts"] = np.count_nonzero(in_conflict)
+    return path
+
+
+def _concatenate(parts: Sequence[Path], path: Path) -> None:
+    with atomic_file(path) as file:
+        for part in parts:
+            with part.open("rb") as rows:
+                shutil.copyfileobj(rows, file)
