@@ -1,34 +1,74 @@
 """Copy rows by id at the memory's speed."""
 
-import numpy as np
+from collections.abc import Sequence
+from functools import partial
 
-from igb.loaders.compiling import kernel
-from igb.loaders.intrinsics import LINE, copy_bytes, finish_streaming, prefetch, stream_line
+import numpy as np
+from numba import carray
+
+from igb.loaders.compiling import inlined, kernel
+from igb.loaders.intrinsics import (
+    LINE,
+    copy_bytes,
+    finish_streaming,
+    pointer,
+    prefetch,
+    stream_line,
+    take_turn,
+)
+from igb.loaders.threads import Crew
 from igb.store.schema import Array
 
 # Output that outgrows the processor's cache is written past it, which saves reading it in first.
-_STREAM_BYTES = 2 << 20
-_AHEAD_BYTES = 4096
+_STREAM_BYTES = 4 << 20
+_TURN_BYTES = 256 << 10
+_THREAD_BYTES = 1 << 20
 
 
-def gather(table: Array, ids: Array, out: Array) -> None:
-    """Set out[i] = table[ids[i]] for contiguous arrays. The caller has checked the ids."""
-    row_bytes = table.itemsize * table.shape[1]
-    streams = out.nbytes >= _STREAM_BYTES and not (out.ctypes.data | row_bytes) % LINE
-    _gather(table.ctypes.data, ids, out.ctypes.data, row_bytes, streams)
+def gather(jobs: Sequence[tuple[Array, Array, Array]], crew: Crew) -> None:
+    """For each (table, ids, out), set out[i] = table[ids[i]].
+
+    All are contiguous, and the caller has checked the ids, which are int64.
+    """
+    addresses = np.array(
+        [
+            (table.ctypes.data, ids.ctypes.data, out.ctypes.data, len(ids), out[:1].nbytes)
+            for table, ids, out in jobs
+        ],
+        np.int64,
+    ).reshape(-1, 5)
+    size, turn = sum(out.nbytes for *_, out in jobs), np.zeros(1, np.int64)
+    crew.together(partial(_gather, addresses, size >= _STREAM_BYTES, turn), size // _THREAD_BYTES)
 
 
 @kernel
-def _gather(table: int, ids: Array, out: int, row_bytes: int, streams: bool) -> None:
-    ahead = min(-(-_AHEAD_BYTES // row_bytes), 16)
+def _gather(jobs: Array, streams: bool, turn: Array) -> None:
+    """Copy pieces until none is left. Threads take turns, so a slow one delays no other."""
+    piece, mine = 0, take_turn(np.int64(turn.ctypes.data))
+    for job in jobs:
+        table, out, count, row_bytes = job[0], job[2], job[3], job[4]
+        ids, step = carray(pointer(job[1]), count, np.int64), max(_TURN_BYTES // row_bytes, 1)
+        for start in range(0, count, step):
+            if piece == mine:
+                is_aligned = (out | row_bytes) % LINE == 0
+                target = out + start * row_bytes
+                _copy(table, ids[start : start + step], target, row_bytes, streams and is_aligned)
+                mine = take_turn(np.int64(turn.ctypes.data))
+            piece += 1
+    finish_streaming()
+
+
+@inlined
+def _copy(table: int, ids: Array, out: int, row_bytes: int, streams: bool) -> None:
+    ahead = min(-(-4096 // row_bytes), 16)
     for index in range(len(ids)):
-        source, target = table + ids[index] * row_bytes, out + index * row_bytes
+        # The first lines of a coming row are enough: the processor follows on from there.
         upcoming = table + ids[np.uint64(min(index + ahead, len(ids) - 1))] * row_bytes
+        for offset in range(0, min(row_bytes, 4 * LINE), LINE):
+            prefetch(upcoming + offset)
+        source, target = table + ids[index] * row_bytes, out + index * row_bytes
         if streams:
             for offset in range(0, row_bytes, LINE):
-                prefetch(upcoming + offset)
                 stream_line(target + offset, source + offset)
         else:
-            prefetch(upcoming)
             copy_bytes(target, source, row_bytes)
-    finish_streaming()

@@ -67,3 +67,14 @@ def finish_streaming(context: Any) -> Any:
         builder.fence("seq_cst")
 
     return types.void(), generate
+
+
+@intrinsic
+def take_turn(context: Any, address: Any) -> Any:
+    """Add one to the int64 at an address, atomically, and return what it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        counter = builder.inttoptr(arguments[0], ir.IntType(64).as_pointer())
+        return builder.atomic_rmw("add", counter, ir.IntType(64)(1), "monotonic")
+
+    return types.int64(types.int64), generate

@@ -51,12 +51,11 @@ class Crew:
                 return
             yield running.popleft().result()
 
-    def share(self, task: Callable[[int, int], None], most_shares: int) -> None:
-        """Run `task(share, shares)` for every share at once, one of them on this thread."""
-        shares = max(min(self.size, most_shares), 1)
-        others = [self._helpers.submit(task, share, shares) for share in range(1, shares)]
+    def together(self, task: Callable[[], None], most_threads: int) -> None:
+        """Run a task that shares out its own work on several threads at once, this one included."""
+        others = [self._helpers.submit(task) for _ in range(1, min(self.size, most_threads))]
         try:
-            task(0, shares)
+            task()
         finally:
             wait(others)
         for other in others:

@@ -8,8 +8,6 @@ from igb.loaders.pool import BufferPool
 from igb.loaders.threads import Crew
 from igb.store.schema import Array
 
-_LEAST_SHARE_BYTES = 1 << 20
-
 
 class Tier(Protocol):
     """Serves one feature set. Node types go by number, and the sampler has checked the ids."""
@@ -31,11 +29,5 @@ class HostTier:
             kind: self._pools[kind].take((len(nodes[kind]), table.shape[1]), table.dtype)
             for kind, table in self._tables.items()
         }
-
-        def copy_share(share: int, shares: int) -> None:
-            for kind, out in rows.items():
-                part = slice(len(out) * share // shares, len(out) * (share + 1) // shares)
-                gather(self._tables[kind], nodes[kind][part], out[part])
-
-        crew.share(copy_share, sum(out.nbytes for out in rows.values()) // _LEAST_SHARE_BYTES)
+        gather([(self._tables[kind], nodes[kind], out) for kind, out in rows.items()], crew)
         return rows

@@ -1,0 +1,39 @@
+"""Loaders and training steps behind one interface, each run in its own process and environment.
+
+A module here has a class `Contender(folder, features)`, where `features` is "memory", "mmap" or
+"mmap-random", with:
+
+    loader(case, seeds, with_features)  an iterable of batches
+    rows(batch)                         how many nodes a batch has features for
+    training(case, seeds)               a loader, and a function that trains on one of its batches
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from benchmarks import harness
+
+ENVIRONMENTS = {"igb_pyg": None, "igb_dgl": None, "pyg": "pyg", "dgl": "dgl", "graphbolt": "dgl"}
+# glibc then keeps freed memory, so a batch's fresh buffer causes no page faults.
+TUNED_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
+
+
+def run(
+    name: str,
+    job: Mapping[str, Any],
+    variables: Mapping[str, str] | None = None,
+    prefix: Sequence[str] = (),
+) -> list[dict[str, float]]:
+    """Run a job in a new process of the named contender, and return a result for each case."""
+    peer = ENVIRONMENTS[name]
+    python = sys.executable if peer is None else harness.peer_python(peer)
+    command = [*prefix, python, "-P", "-m", "benchmarks.contenders.worker", name, json.dumps(job)]
+    environment = os.environ | {"DGLBACKEND": "pytorch", **(variables or {})}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{name} failed with status {done.returncode}:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])

@@ -1,0 +1,57 @@
+"""Time one contender on a job's cases, and print the results as JSON."""
+
+import gc
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+
+def measure(contender: Any, case: SimpleNamespace, train_ids: np.ndarray) -> dict[str, float]:
+    """Time whole shuffled epochs of `case.batches` batches, after `case.warm_up` batches.
+
+    A whole epoch has no work done ahead of the clock, and leaves none for after it.
+    """
+    seeds = np.random.default_rng(case.seed).permutation(train_ids)[
+        : case.batches * case.batch_size
+    ]
+    if case.stage == "train":
+        loader, use = contender.training(case, seeds)
+    else:
+        loader, use = contender.loader(case, seeds, case.stage == "features"), lambda batch: None
+    consume(contender, islice(loader, case.warm_up), use)
+    sizes: list[int] = []
+    started = time.perf_counter()
+    while not sizes or time.perf_counter() - started < case.least_seconds:
+        sizes += consume(contender, loader, use)
+    seconds = time.perf_counter() - started
+    return {"ms": 1000 * seconds / len(sizes), "rows": sum(sizes) / len(sizes)}
+
+
+def consume(contender: Any, batches: Iterable[Any], use: Callable[[Any], object]) -> list[int]:
+    sizes = []
+    for batch in batches:
+        sizes.append(contender.rows(batch))
+        use(batch)
+    return sizes
+
+
+def main(name: str, job: dict[str, Any]) -> None:
+    folder = Path(job["folder"])
+    module = import_module(f"benchmarks.contenders.with_{name}")
+    contender, results = module.Contender(folder, job["features"]), []
+    for case in job["cases"]:
+        results.append(measure(contender, SimpleNamespace(**case), np.load(folder / "train.npy")))
+        gc.collect()
+    print(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], json.loads(sys.argv[2]))

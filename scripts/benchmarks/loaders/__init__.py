@@ -1,0 +1,1 @@
+"""Our loaders beside DGL's DataLoader, GraphBolt and PyG with pyg-lib."""
