@@ -111,8 +111,8 @@ class StoredArray:
                 file.readinto(payload.data)
             digest = files.new_hash()
             digest.update(payload)
-            digest.update(self.layout.trailer(shard))
-            files.check_unaltered(self._file(shard), digest.hexdigest(), self.checksums[shard])
+            digest.update(self._trailer(shard))
+            self._check(shard, digest.hexdigest())
 
         with ThreadPoolExecutor(_READ_THREADS) as pool:
             list(pool.map(read_shard, range(len(self.checksums))))
@@ -121,8 +121,13 @@ class StoredArray:
     def verify_shard(self, shard: int) -> None:
         """Raise if any byte of a shard differs from what was written."""
         self._open(shard).close()
-        path = self._file(shard)
-        files.check_unaltered(path, files.file_checksum(path), self.checksums[shard])
+        self._check(shard, files.file_checksum(self._file(shard)))
+
+    def _check(self, shard: int, checksum: str) -> None:
+        files.check_unaltered(self._file(shard), checksum, self.checksums[shard])
+
+    def _trailer(self, shard: int) -> bytes:
+        return self.layout.trailer(shard)
 
     def _file(self, shard: int) -> Path:
         return self.layout.file(self.folder, shard)

@@ -55,8 +55,7 @@ class ArrayWriter:
         target = layout.file(self.folder, shard)
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.replace(target)
-        with files.atomic_file(self._receipt(shard)) as file:
-            file.write(digest.hexdigest().encode())
+        self._write_receipt(shard, digest.hexdigest())
 
     def write(self, blocks: Iterable[Array]) -> None:
         """Write the whole array from this thread, given in order as blocks of any length."""
@@ -89,10 +88,7 @@ class ArrayWriter:
         """Write the Zarr metadata, with every shard's checksum, and return the readable array."""
         import zarr  # Slow to import, and readers never need it.
 
-        if missing := self.missing_shards():
-            raise ValueError(f"{self.path}: shards {missing[:5]} were never written")
         layout, metadata = self.layout, {}  # type: ignore[var-annotated]
-        checksums = [self._receipt(shard).read_text() for shard in range(layout.num_shards)]
         zarr.create_array(
             zarr.storage.MemoryStore(metadata),
             shape=layout.shape,
@@ -102,19 +98,30 @@ class ArrayWriter:
             compressors=None,
             fill_value=0,
             zarr_format=3,
-            attributes={"shard_checksums": checksums},
+            attributes={"shard_checksums": self._checksums()},
         )
         data = metadata["zarr.json"].to_bytes()
         with files.atomic_file(self.folder / "zarr.json") as file:
             file.write(data)
-        record: ArrayRecord = {
-            "shape": list(layout.shape),
-            "dtype": layout.dtype.name,
-            "chunk_rows": layout.chunk_rows,
-            "shard_rows": layout.shard_rows,
-            "checksum": files.checksum(data),
+        return StoredArray(self.folder, self._record(files.checksum(data)))
+
+    def _record(self, checksum: str) -> ArrayRecord:
+        return {
+            "shape": list(self.layout.shape),
+            "dtype": self.layout.dtype.name,
+            "chunk_rows": self.layout.chunk_rows,
+            "shard_rows": self.layout.shard_rows,
+            "checksum": checksum,
         }
-        return StoredArray(self.folder, record)
+
+    def _checksums(self) -> list[str]:
+        if missing := self.missing_shards():
+            raise ValueError(f"{self.path}: shards {missing[:5]} were never written")
+        return [self._receipt(shard).read_text() for shard in range(self.layout.num_shards)]
+
+    def _write_receipt(self, shard: int, checksum: str) -> None:
+        with files.atomic_file(self._receipt(shard)) as file:
+            file.write(checksum.encode())
 
     def _receipt(self, shard: int) -> Path:
         return self.receipts / str(shard)

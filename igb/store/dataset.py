@@ -13,6 +13,7 @@ from igb.store.adjacency import Adjacency
 from igb.store.array import StoredArray
 from igb.store.features import Features
 from igb.store.home import locate
+from igb.store.linked import open_array
 from igb.store.manifest import GRAPH, TABLES, CscRecord, Manifest
 from igb.store.schema import TASK_ALIASES, Array, EdgeType
 from igb.store.table import StoredTable
@@ -176,7 +177,7 @@ class Dataset:
         """Return the array at a path inside graph.zarr."""
         if path not in self._arrays:
             record = _pick("array", path, self.manifest["arrays"])
-            self._arrays[path] = StoredArray(self.path / GRAPH / path, record)
+            self._arrays[path] = open_array(self.path / GRAPH / path, record)
         return self._arrays[path]
 
     def _adjacency(self, edge_type: EdgeType, csc: CscRecord) -> Adjacency:

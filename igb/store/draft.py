@@ -21,6 +21,7 @@ from igb.store.commit import commit_change, commit_new
 from igb.store.dataset import Dataset
 from igb.store.home import is_dataset, is_unfinished
 from igb.store.layout import Layout
+from igb.store.linked import open_array
 from igb.store.manifest import GRAPH, PARTIAL, TABLES, Manifest, Provenance
 from igb.store.schema import MAX_NODES, Array, check_name
 from igb.store.table import StoredTable, TableWriter
@@ -31,7 +32,8 @@ _LOCK = ".lock"
 class Draft:
     """The next state of a dataset. Get writers, fill them, and hand them to the `set_` methods."""
 
-    def __init__(self, stage: Path, manifest: Manifest) -> None:
+    def __init__(self, root: Path, stage: Path, manifest: Manifest) -> None:
+        self.root = root
         self.stage = stage
         self.manifest = copy.deepcopy(manifest)
         self._taken = {*manifest["arrays"], *(t["path"] for t in manifest["tables"].values())}
@@ -61,11 +63,21 @@ class Draft:
         receipts = self.stage / "receipts" / TABLES / path / f"of-{num_parts}"
         return TableWriter(path, self.stage / TABLES / path, receipts, num_parts)
 
+    def discard(self, path: str) -> None:
+        """Forget the arrays that a stopped job staged at or under `path`."""
+        for folder in (self.stage / "receipts", self.stage):
+            shutil.rmtree(folder / GRAPH / path, ignore_errors=True)
+
     def add(self, writer: ArrayWriter) -> StoredArray:
         """Finish an array and list it in the manifest. It can be read from now on."""
         array = writer.finish()
         self.manifest["arrays"][writer.path] = array.record
         return array
+
+    def stored(self, path: str) -> StoredArray:
+        """Return an array that the manifest lists, whether it is committed or only staged."""
+        folder = (self.root if path in self._taken else self.stage) / GRAPH / path
+        return open_array(folder, self.manifest["arrays"][path])
 
     def set_nodes(self, counts: Mapping[str, int]) -> None:
         """Declare the node types and their counts. This comes before all else."""
@@ -170,7 +182,9 @@ def create(
     try:
         with _staged(root, "create", resume_key) as stage:
             check_target(root, overwrite)  # Another job may have finished before we held the lock.
-            draft = Draft(stage, manifests.empty({**provenance, "igb_version": version("igb")}))
+            draft = Draft(
+                root, stage, manifests.empty({**provenance, "igb_version": version("igb")})
+            )
             yield draft
             commit_new(root, stage, draft.manifest)
     except BaseException:
@@ -190,7 +204,7 @@ def edit(dataset: Dataset, job: str, *, resume_key: Any = None) -> Iterator[Draf
         before = manifests.read(root)
         if any(before["nodes"].get(kind) != count for kind, count in dataset.num_nodes.items()):
             raise DatasetBusyError(f"{root} was replaced since it was opened. Run this again.")
-        draft = Draft(stage, before)
+        draft = Draft(root, stage, before)
         yield draft
         commit_change(root, stage, before, draft.manifest)
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -73,6 +74,20 @@ def atomic_file(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def share_folder(source: Path, target: Path) -> None:
+    """Make `target` hold the files of `source`: as hard links, or else as copies."""
+
+    def share(file: str, copy: str) -> None:
+        try:
+            os.link(file, copy)
+        except OSError:  # Another disk, or one without hard links.
+            with open_stored(Path(file)) as original, atomic_file(Path(copy)) as output:
+                shutil.copyfileobj(original, output, 1 << 20)
+
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target, copy_function=share)
 
 
 def write_json(path: Path, value: Any) -> str:

@@ -17,12 +17,19 @@ PARTIAL = ".partial"
 GROUP = {"zarr_format": 3, "node_type": "group"}
 
 
+class LinkRecord(TypedDict):
+    file: str
+    offset: int
+    modified_ns: int
+
+
 class ArrayRecord(TypedDict):
     shape: list[int]
     dtype: str
     chunk_rows: int
     shard_rows: int
     checksum: str
+    link: NotRequired[LinkRecord]
 
 
 class TableRecord(TypedDict):

@@ -47,7 +47,7 @@ def verify(dataset: Dataset) -> Verdict:
             problems += filter(None, [problem])
             advance(1)
     records = 1 + len(manifest["arrays"]) + len(manifest["tables"])
-    return Verdict(len(checks) + records, problems)
+    return Verdict(len(checks) + records, list(dict.fromkeys(problems)))
 
 
 def _problem(check: Callable[[], object]) -> str | None:
