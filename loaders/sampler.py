@@ -1,6 +1,6 @@
 """Neighbour sampling on the CPU, for one node type or many, in PyG's rule or in DGL's."""
 
-import threading
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -37,8 +37,8 @@ class Sample:
     edges: Sequence[SampledEdges]
 
 
-class _Workspace(threading.local):
-    """A thread's working arrays, which grow to the largest batch it has seen."""
+class _Workspace:
+    """Working arrays for one thread at a time, which grow to the largest batch they have seen."""
 
     def __init__(self, num_types: int) -> None:
         self.nodes = np.empty((num_types, _FIRST_CAPACITY), np.int64)
@@ -76,14 +76,22 @@ class Sampler:
                 self_loops and relation.source == relation.target,
             )
         self._num_nodes = np.array(list(topology.num_nodes.values()), np.int64)
-        self._workspace = _Workspace(len(self._num_nodes))
+        self._idle: deque[_Workspace] = deque()  # They outlast an epoch's threads.
         self._edge_pool = BufferPool(spare=8)
         self._node_pools = [BufferPool(spare=8) for _ in self._num_nodes]
 
     def sample(self, seeds: Mapping[int, Array], key: int) -> Sample:
         """Sample around seeds given by node type number, whose ids the caller has checked."""
-        reached, segments = self._expand(seeds, key)
-        work, as_csc = self._workspace, self.rule == "dgl"
+        try:
+            work = self._idle.pop()
+        except IndexError:
+            work = _Workspace(len(self._num_nodes))
+        sample = self._pack(work, *self._expand(work, seeds, key))
+        self._idle.append(work)
+        return sample
+
+    def _pack(self, work: _Workspace, reached: Array, segments: Array) -> Sample:
+        as_csc = self.rule == "dgl"
         per_hop = segments["stop"] - segments["start"]
         num_offsets = int((segments["last"] - segments["first"] + 1).sum())
         num_edges = int(per_hop.sum())
@@ -103,8 +111,9 @@ class Sampler:
             nodes[-1][:] = found[:count]
         return Sample(nodes, reached.T.tolist(), edges)
 
-    def _expand(self, seeds: Mapping[int, Array], key: int) -> tuple[Array, Array]:
-        work = self._workspace
+    def _expand(
+        self, work: _Workspace, seeds: Mapping[int, Array], key: int
+    ) -> tuple[Array, Array]:
         reached = np.zeros((len(self.fanouts) + 1, len(self._num_nodes)), np.int64)
         segments = np.zeros(self.fanouts.shape, kernels.SEGMENT)
         if (most := max(map(len, seeds.values()), default=0)) > work.nodes.shape[1]:

@@ -14,6 +14,9 @@ class Contender:
         edges = {t: ("csc", (*csc, torch.arange(len(csc[1])))) for t, csc in graph.csc.items()}
         whole = dgl.heterograph(edges, graph.nodes).int()
         self.whole = gb.from_dglgraph(whole, is_homogeneous=not graph.heterogeneous)
+        if graph.heterogeneous:  # The types that GraphBolt's own preprocessing chooses.
+            self.whole.node_type_offset = self.whole.node_type_offset.int()
+            self.whole.type_per_edge = self.whole.type_per_edge.byte()
         self.store = gb.BasicFeatureStore(
             {
                 ("node", kind if graph.heterogeneous else None, "feat"): gb.TorchBasedFeature(rows)
