@@ -1,0 +1,1 @@
+"""The official IGB release: read it in place, import it, or download it (docs/downloading.md)."""
