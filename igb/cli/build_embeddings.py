@@ -1,3 +1,5 @@
+"""`igb build-embeddings`."""
+
 import click
 
 from igb.cli._shared import (

@@ -1,3 +1,5 @@
+"""`igb synth`."""
+
 import shlex
 
 import click

@@ -107,7 +107,7 @@ class Encoder:
 
 @contextmanager
 def one_core_each() -> Iterator[None]:
-    """Keep each task on one core: cores never wait for each other, and any count gives one result."""
+    """Keep each task on one core, so that none waits for another and results never vary."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -120,4 +120,6 @@ def _is_like(value: Any, mask: torch.Tensor) -> bool:
     return torch.is_tensor(value) and value.shape[:2] == mask.shape
 
 
-_worker_encoder = lru_cache(maxsize=1)(Encoder)
+@lru_cache(maxsize=1)
+def _worker_encoder(source: str) -> Encoder:
+    return Encoder(source)

@@ -110,7 +110,10 @@ class GraphModel:
 
     def _draw(self, name: str, rng: np.random.Generator, ids: Array, degrees: Array) -> Array:
         sources = ids.repeat(degrees)
-        return sources << _SHIFT | self._choose(name, sources, *rng.random((3, len(sources))))
+        keys: Array = sources << _SHIFT | self._choose(
+            name, sources, *rng.random((3, len(sources)))
+        )
+        return keys
 
     def _draw_citations(self, rng: np.random.Generator, ids: Array, degrees: Array) -> Array:
         """Cite older papers only, so that no citation is the mirror image of another."""

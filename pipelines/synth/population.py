@@ -49,10 +49,12 @@ class Permutation:
         self.factor = next(n for n in count(start) if math.gcd(n, size) == 1)
 
     def forward(self, values: Array) -> Array:
-        return (values * self.factor + self.shift) % self.size
+        places: Array = (values * self.factor + self.shift) % self.size
+        return places
 
     def backward(self, values: Array) -> Array:
-        return (values - self.shift) * pow(self.factor, -1, self.size) % self.size
+        originals: Array = (values - self.shift) * pow(self.factor, -1, self.size) % self.size
+        return originals
 
 
 class Population:
@@ -89,4 +91,5 @@ class Population:
         """Return each node's topic, numbered through all fields. Low topics are the commonest."""
         fields, ranks = self.locate(ids)
         topics = (ranks % TOPIC_PERIOD) ** 2 * TOPICS_PER_FIELD // TOPIC_PERIOD**2
-        return fields * TOPICS_PER_FIELD + topics
+        fine: Array = fields * TOPICS_PER_FIELD + topics
+        return fine

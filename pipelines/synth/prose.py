@@ -49,7 +49,7 @@ def palettes(topics: Array, rng: np.random.Generator) -> Array:
 
 @dataclass(frozen=True)
 class Texts:
-    """Texts of up to 256 words each, as positions in WORDS, end to end."""
+    """Up to 32,768 texts of up to 256 words each, as positions in WORDS, end to end."""
 
     words: Array
     lengths: Array
@@ -76,7 +76,7 @@ class Texts:
         keys = (np.arange(len(starts)) << _WORD_BITS + _POSITION_BITS) - starts
         keys = keys.repeat(self.lengths) + np.arange(len(self.words))
         keys += self.words.astype(np.int64) << _POSITION_BITS
-        keys = np.sort(keys.astype(np.min_scalar_type(len(starts) << _WORD_BITS + _POSITION_BITS)))
+        keys = np.sort(keys.astype(np.uint32))
         words = keys >> _POSITION_BITS
         before = (words % (1 << _WORD_BITS)).astype(np.uint16)
         before[1:][words[1:] == words[:-1]] = len(_INDEX_PIECES) - 1

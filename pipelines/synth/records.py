@@ -25,7 +25,8 @@ class Corpus:
     def source_ids(self, source: str, kind: str, ids: Array) -> Array:
         """Return distinct ids in no useful order. As in MAG, many are too large for int32."""
         salt = stream_seed(self.model.seed, source, kind) % 2**32
-        return _FIRST_ID + (ids * 2_654_435_761 + salt) % 2**32
+        scattered: Array = _FIRST_ID + (ids * 2_654_435_761 + salt) % 2**32
+        return scattered
 
     def holds(self, source: str, papers: Array) -> Array:
         """Return whether "mag" or "s2" has each paper."""
