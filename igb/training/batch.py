@@ -1,6 +1,6 @@
 """A sampled batch in the one form that models read, whichever framework's loader made it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -48,7 +48,7 @@ class Batch:
     """Rows are ordered so that each layer's targets are the first of its sources."""
 
     features: dict[str, Tensor]
-    """The first layer's input, by node type."""
+    """The first layer's input, by node type. Empty where `tables` stands in for it."""
     node_ids: dict[str, Tensor]
     """The dataset's id of each of those rows."""
     layers: list[dict[EdgeType, Edges]]
@@ -57,3 +57,5 @@ class Batch:
     """The class of each seed, or -1."""
     native: Any
     """What the loader yielded, for models that call a framework's layers themselves."""
+    tables: dict[str, Tensor] = field(default_factory=dict)
+    """Every node's features, for `node_ids` to index. See `Architecture.reads_tables`."""

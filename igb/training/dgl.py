@@ -27,7 +27,7 @@ def loader(ds: Dataset, fanout: Sequence[int], **options: Any) -> Any:
 
 def unpack(native: Any, edge_types: Sequence[EdgeType]) -> Batch:
     input_nodes, _, blocks = native
-    features, labels = blocks[0].srcdata["feat"], blocks[-1].dstdata["label"]
+    features, labels = blocks[0].srcdata.get("feat", {}), blocks[-1].dstdata["label"]
     typed = isinstance(input_nodes, dict)
 
     def edges(block: Any, edge_type: EdgeType) -> Edges:

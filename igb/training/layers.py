@@ -5,6 +5,7 @@ where that leaves fewer rows to project, and compute only the rows that the next
 """
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -13,7 +14,11 @@ from torch.nn import functional
 
 from igb.store.schema import EdgeType
 from igb.training.batch import Edges
-from igb.training.ops import edge_softmax, weighted_sum
+from igb.training.ops import add_product_, edge_softmax, project, repeat, weighted_sum
+from igb.training.rows import Rows
+
+# Leaving rows out costs a copy, which does not pay when more than this share stays.
+_MOST = 0.9
 
 
 class Weights(NamedTuple):
@@ -38,54 +43,67 @@ def mean(edge_type: EdgeType, edges: Edges) -> Tensor:
 def convolve(
     weights: Mapping[EdgeType, Weights],
     layer: Mapping[EdgeType, Edges],
-    x: Mapping[str, Tensor],
+    x: Mapping[str, Rows],
     coefficients: Coefficients = mean,
 ) -> Tensor:
     """Return the sum of one layer's outputs over relations that share a target type."""
     first = next(iter(weights))
-    own = x[first[2]][: layer[first].num_targets]
-    bias = _total([weight.bias for weight in weights.values()])
+    count = layer[first].num_targets
+    own = cache(x[first[2]][:count].tensor)
+    out = repeat(_total([weight.bias for weight in weights.values()]), count)
     # Every relation's root matrix meets the same rows, so one product serves them all.
     if roots := [weight.root for weight in weights.values() if weight.root is not None]:
-        out = functional.linear(own, _total(roots), bias)
-    else:
-        out = bias.repeat(len(own), 1)
+        add_product_(out, own(), _total(roots))
     for edge_type, weight in weights.items():
-        edges, rows = layer[edge_type], x[edge_type[0]]
+        edges, rows, matrix = layer[edge_type], x[edge_type[0]], weight.neighbours
         if weight.attention is None:
-            factors = coefficients(edge_type, edges)[:, None].to(rows.dtype)
-            _add_messages(out, edges, factors, rows, weight.neighbours)
+            _add_messages(out, edges, coefficients(edge_type, edges)[None], rows, matrix)
         else:
-            out += _attend(edges, rows, own, weight.neighbours, *weight.attention)
+            _add_attention(out, edges, rows, own(), matrix, *weight.attention)
     return out
 
 
-def _add_messages(out: Tensor, edges: Edges, factors: Tensor, x: Tensor, matrix: Tensor) -> None:
+def _add_messages(out: Tensor, edges: Edges, factors: Tensor, x: Rows, matrix: Tensor) -> None:
     reading, targets = edges.without_empty_targets()
-    if len(x) < len(targets):  # Many papers share a few journals or fields.
-        out += weighted_sum(edges, factors, functional.linear(x, matrix)[:, None]).squeeze(1)
-    elif len(targets) > 0.9 * len(out):
-        out.addmm_(weighted_sum(edges, factors, x[:, None]).squeeze(1), matrix.T)
-    else:
-        sums = weighted_sum(reading, factors, x[:, None]).squeeze(1)
-        out.index_add_(0, targets, functional.linear(sums, matrix))
-
-
-def _attend(
-    edges: Edges, x: Tensor, own: Tensor, matrix: Tensor, of_source: Tensor, of_target: Tensor
-) -> Tensor:
-    heads = matrix.view(*of_source.shape[1:], -1)
     used, sources = edges.without_unused_sources(len(x))
-    if len(sources) < 0.8 * len(x):
-        edges, x = used, x.index_select(0, sources)
-    projected = functional.linear(x, matrix).unflatten(1, heads.shape[:2])
-    # A target needs only its score, so the attention vector is folded into the matrix.
-    target_scores = functional.linear(own, torch.einsum("hc,hci->hi", of_target[0], heads))
-    source_scores = projected.flatten(1) @ torch.block_diag(*of_source[0]).T
-    scores = source_scores.index_select(0, edges.sources)
-    scores = scores + target_scores.index_select(0, edges.targets)
-    shares = edge_softmax(edges, functional.leaky_relu(scores, 0.2))
-    return weighted_sum(edges, shares, projected).flatten(1)
+    if len(sources) < _MOST * len(targets):  # Many papers share a few journals or fields.
+        out += Rows(project(x[sources].tensor(), matrix)).sums(used, factors).squeeze(0)
+    elif len(targets) > _MOST * len(out):
+        add_product_(out, x.sums(edges, factors).squeeze(0), matrix)
+    else:
+        sums = x.sums(reading, factors).squeeze(0)
+        out.index_add_(0, targets, project(sums, matrix).to(out.dtype))
+
+
+def _add_attention(
+    out: Tensor,
+    edges: Edges,
+    x: Rows,
+    own: Tensor,
+    matrix: Rows,
+    of_source: Tensor,
+    of_target: Tensor,
+) -> None:
+    used, sources = edges.without_unused_sources(len(x))
+    if len(sources) < _MOST * len(x):
+        edges, x = used, x[sources]
+    others = x.tensor()
+    reading, targets = edges.without_empty_targets()
+    heads = matrix.unflatten(0, of_source.shape[1:])
+
+    def scores(rows: Tensor, attention: Tensor, ends: Tensor) -> Tensor:
+        # With the attention vector folded into the matrix, a score needs no projected row.
+        of_rows = project(rows, torch.einsum("ho,hoi->hi", attention[0], heads))
+        return of_rows.T.contiguous().gather(1, ends.expand(len(heads), -1))
+
+    total = scores(others, of_source, edges.sources) + scores(own, of_target, edges.targets)
+    shares = edge_softmax(edges, functional.leaky_relu(total, 0.2))
+    if len(x) > len(heads) * len(targets):  # Aggregating first leaves a row for each head.
+        by_head = project(weighted_sum(reading, shares, others[None]), heads)
+    else:
+        projected = project(others, matrix).unflatten(1, heads.shape[:2]).transpose(0, 1)
+        by_head = weighted_sum(reading, shares, projected.contiguous())
+    out.index_add_(0, targets, by_head.transpose(0, 1).flatten(1).to(out.dtype))
 
 
 def _total(tensors: list[Tensor]) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from torch import Tensor, nn
 
@@ -13,6 +14,7 @@ from igb.training import degrees, framework
 from igb.training.batch import Batch
 from igb.training.layers import Weights, convolve, mean
 from igb.training.ops import relu_dropout_
+from igb.training.rows import Rows
 from igb.training.settings import Settings
 
 
@@ -25,6 +27,9 @@ class Architecture:
     relational: bool = False
     """Whether it reads every node type. If not, it gets `ds.homogeneous()`."""
     self_loops: bool = False
+    """Whether each expanded paper gets a citation of itself."""
+    reads_tables: bool = False
+    """Whether it can read `Batch.tables` when `Batch.features` is empty, which saves a copy."""
 
 
 class Network(nn.Module):
@@ -41,6 +46,14 @@ class Network(nn.Module):
                 f"hidden ({settings.hidden}) is shared among the heads ({settings.heads}), so it "
                 "must be a multiple of them. Change either."
             )
+        width = ds.features(name=settings.features).shape[1]
+        if bare := [
+            kind for kind in ds.num_nodes if kind not in ds.feature_types(settings.features)
+        ]:
+            raise InputError(
+                f"A relational model needs features for every node type, and {', '.join(bare)} "
+                "has none. Add them, or use gcn, sage or gat."
+            )
         self.ds, self.kind, self.dropout = ds, kind, settings.dropout
         stock = framework.load(settings.framework)
         self._weights = stock.weights
@@ -48,7 +61,7 @@ class Network(nn.Module):
         classes = len(ds.class_names(settings.classes))
         self.layers = nn.ModuleList()
         for depth, edge_types in enumerate(self.edge_types):
-            inputs = settings.hidden if depth else ds.features(name=settings.features).shape[1]
+            inputs = settings.hidden if depth else width
             scores = depth == len(self.edge_types) - 1 and not relational
             shape = (inputs, classes, 1) if scores else (inputs, settings.hidden, settings.heads)
             self.layers.append(nn.ModuleList(stock.stock_layer(kind, *shape) for _ in edge_types))
@@ -60,16 +73,22 @@ class Network(nn.Module):
                 f"The model has {len(self.layers)} layers but the batch has {len(batch.layers)} "
                 "hops. Give the loader a fan-out for each layer."
             )
-        x, rate = batch.features, self.dropout if self.training else 0.0
-        gcn = partial(degrees.symmetric, self.ds, batch.node_ids)
+        x = {kind: Rows(rows) for kind, rows in batch.features.items()}
+        x = x or {kind: Rows(table, batch.node_ids[kind]) for kind, table in batch.tables.items()}
+        factors = (
+            partial(degrees.symmetric, self.ds, batch.node_ids) if self.kind == "gcn" else mean
+        )
         for depth, edges in enumerate(batch.layers):
-            if depth:
-                x = {kind: relu_dropout_(rows, rate) for kind, rows in x.items()}
-            x = {
-                target: convolve(weights, edges, x, gcn if self.kind == "gcn" else mean)
+            out = {
+                target: convolve(weights, edges, x, factors)
                 for target, weights in self._weights_by_target(depth).items()
             }
-        return x["paper"] if self.head is None else self.head(relu_dropout_(x["paper"], rate))
+            if self.head is None and depth == len(self.layers) - 1:
+                return out["paper"]
+            rate = self.dropout if self.training else 0.0
+            x = {kind: Rows(relu_dropout_(rows, rate)) for kind, rows in out.items()}
+        assert self.head is not None
+        return cast(Tensor, self.head(x["paper"].table))
 
     def _weights_by_target(self, depth: int) -> dict[str, dict[EdgeType, Weights]]:
         groups: dict[str, dict[EdgeType, Weights]] = {}
@@ -92,7 +111,10 @@ def _edge_types_that_reach_papers(ds: Dataset, depth: int) -> list[list[EdgeType
 
 ARCHITECTURES = {
     prefix + kind: Architecture(
-        partial(Network, kind=kind, relational=relational), relational, self_loops=kind != "sage"
+        partial(Network, kind=kind, relational=relational),
+        relational,
+        self_loops=kind != "sage",
+        reads_tables=True,
     )
     for prefix, relational in (("", False), ("r", True))
     for kind in ("gcn", "sage", "gat")

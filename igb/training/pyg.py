@@ -38,7 +38,7 @@ def unpack(native: Any, edge_types: Sequence[EdgeType]) -> Batch:
             offsets = indptr[: sum(per_hop[:hops]) + 1]
             layer[edge_type] = Edges(offsets, sources[: int(offsets[-1])])
     return Batch(
-        features={kind: store.x for kind, store in nodes.items()},
+        features={kind: store.x for kind, store in nodes.items() if "x" in store},
         node_ids={kind: store.n_id for kind, store in nodes.items()},
         layers=layers,
         labels=nodes["paper"].y[: nodes["paper"].batch_size],

@@ -12,6 +12,7 @@ from igb import progress, store
 from igb.errors import InputError
 from igb.store import Dataset
 from igb.store.schema import PARTS
+from igb.training.compiled import release_buffers
 from igb.training.models import Architecture
 from igb.training.settings import Settings
 from igb.training.trainer import Epoch, Hook, Trainer, best
@@ -62,6 +63,7 @@ def train(
     history = trainer.fit()
     with progress.step("Testing", sizes["test"]) as advance:
         tested = trainer.evaluate("test", advance)
+    release_buffers()
     return Result(
         dataset=ds.name,
         synthetic=ds.synthetic,

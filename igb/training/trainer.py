@@ -4,7 +4,8 @@ import copy
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -18,6 +19,7 @@ from igb.store.schema import UNLABELLED
 from igb.training import framework
 from igb.training.metrics import Tally
 from igb.training.models import ARCHITECTURES, Architecture
+from igb.training.rows import loaded_tables
 from igb.training.settings import Settings
 
 _STATUS_LINES = 10
@@ -78,6 +80,7 @@ class Trainer:
         self.device = _device(settings.device)
         self.num_classes = len(ds.class_names(settings.classes))
         self._edge_types = self.ds.edge_types
+        self._tables: dict[str, Tensor] = {}
         self._framework = framework.load(settings.framework)
         torch.manual_seed(settings.seed)
         self.model = self.architecture.build(self.ds, settings).to(self.device)
@@ -91,7 +94,10 @@ class Trainer:
         """The training papers of the current or last epoch."""
 
     def loader(self, part: str, **overrides: Any) -> Any:
-        """Return a new loader over "train", "val" or "test". Keywords go to the loader."""
+        """Return a new loader over "train", "val" or "test". Keywords go to the loader.
+
+        Its batches hold no features if the model reads them in place, unless `features` is given.
+        """
         settings = self.settings
         options = {
             "input_nodes": self.ds.split(part, settings.classes, settings.split),
@@ -105,12 +111,23 @@ class Trainer:
             "device": settings.device,
             "memory": settings.memory,
         }
-        return self._framework.loader(self.ds, settings.fanout, **options | overrides)
+        make = partial(self._framework.loader, self.ds, settings.fanout, **options | overrides)
+        loader = make()
+        in_place = self.architecture.reads_tables and "features" not in overrides
+        if in_place and self.device.type == "cpu" and loader.placement.name == "memory":
+            self._tables = loaded_tables(self.ds, settings.features)
+            return make(features=False) if self._tables else loader
+        return loader
+
+    @cached_property
+    def train_loader(self) -> Any:
+        """The loader that `fit` reads. While it lives, what it put in memory stays there."""
+        return self.loader("train")
 
     def forward(self, batch: Any) -> tuple[Tensor, Tensor]:
         """Return the class scores and the labels of the seeds of one of the loader's batches."""
         unpacked = self._framework.unpack(batch, self._edge_types)
-        return self.model(unpacked), unpacked.labels
+        return self.model(replace(unpacked, tables=self._tables)), unpacked.labels
 
     def step(self, batch: Any) -> Tensor:
         """Train on one batch. Returns its summed loss, as a tensor so that a GPU need not wait."""
@@ -141,7 +158,7 @@ class Trainer:
 
     def fit(self) -> list[Epoch]:
         """Train, and leave the model with the weights that did best on validation."""
-        batches = self.loader("train")
+        batches = self.train_loader
         epochs = self.settings.num_epochs(len(batches))
         history: list[Epoch] = []
         for hook in self.hooks:

@@ -1,7 +1,17 @@
 import numpy as np
 import pytest
+import torch
 
 import igb
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On a busy machine, threads spend far longer waiting for each other than these tests take."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")

@@ -81,7 +81,7 @@ def test_outputs_and_gradients_equal_stock_layers_on_the_whole_graph(
 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_plain_torch_path_for_other_devices_is_equal_too(topics, model, monkeypatch):
-    monkeypatch.setattr(ops, "_compiled", lambda *tensors: False)
+    monkeypatch.setattr(ops, "_is_compiled", lambda *tensors: False)
     assert_equal_to_stock(topics, np.arange(149, 0, -3), model=model, fanout=[-1, -1])
 
 

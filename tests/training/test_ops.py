@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from igb.training.batch import Edges
-from igb.training.ops import edge_softmax, relu_dropout_, weighted_sum
+from igb.training.ops import add_product_, edge_softmax, project, relu_dropout_, weighted_sum
 
 
 def random_edges(counts, num_sources):
@@ -15,10 +15,10 @@ def random_edges(counts, num_sources):
 def assert_sums_match_brute_force(counts, heads, shared, width):
     torch.manual_seed(0)
     edges = random_edges(counts, 9)
-    weights = torch.randn(sum(counts), heads, requires_grad=True)
-    x = torch.randn(9, 1 if shared else heads, width, requires_grad=True)
-    messages = weights[:, :, None] * x[edges.sources]
-    expected = torch.zeros(len(counts), heads, width).index_add(0, edges.targets, messages)
+    weights = torch.randn(heads, sum(counts), requires_grad=True)
+    x = torch.randn(1 if shared else heads, 9, width, requires_grad=True)
+    messages = weights[:, :, None] * x[:, edges.sources]
+    expected = torch.zeros(heads, len(counts), width).index_add(1, edges.targets, messages)
     actual, direction = weighted_sum(edges, weights, x), torch.randn_like(expected)
     assert_close(actual, expected)
     gradients = (torch.autograd.grad(out, (weights, x), direction) for out in (actual, expected))
@@ -33,6 +33,7 @@ def test_weighted_sum_and_its_gradients_match_brute_force(counts, heads, shared,
 
 
 def test_a_weighted_sum_large_enough_for_several_threads():
+    torch.set_num_threads(2)
     assert_sums_match_brute_force([0, 1, 6] * 1000, heads=2, shared=False, width=128)
 
 
@@ -43,12 +44,50 @@ def test_a_weighted_sum_large_enough_for_several_threads():
 def test_edges_outside_the_arrays_never_reach_compiled_code(indptr, sources):
     edges = Edges(torch.tensor(indptr), torch.tensor(sources))
     with pytest.raises(IndexError):
-        weighted_sum(edges, torch.ones(2, 1), torch.ones(3, 1, 4))
+        weighted_sum(edges, torch.ones(1, 2), torch.ones(1, 3, 4))
+
+
+@pytest.mark.parametrize("density", [0, 0.3, 1])
+@pytest.mark.parametrize(
+    ("rows", "width", "outputs"),
+    [((0,), 64, 5), ((1024,), 64, 1), ((4133,), 192, 37), ((1500,), 100, 16), ((2, 1100), 128, 9)],
+)
+def test_products_and_their_gradients_match_torch(rows, width, outputs, density):
+    torch.manual_seed(0)
+    x = torch.randn(*rows, width, requires_grad=True)
+    matrix = torch.randn(*rows[:-1], outputs, width, requires_grad=True)
+    start = torch.randn(*rows, outputs, requires_grad=True)
+    actual, expected = add_product_(start.clone(), x, matrix), start + x @ matrix.mT
+    assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+    direction = torch.randn_like(start) * (torch.rand_like(start) < density)
+    inputs = (start, x, matrix)
+    gradients = (torch.autograd.grad(out, inputs, direction) for out in (actual, expected))
+    assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+def test_threads_change_neither_dropout_nor_the_sparse_gradient():
+    def gradient(threads):
+        torch.set_num_threads(threads)
+        torch.manual_seed(0)
+        x, matrix = torch.randn(5000, 64), torch.zeros(64, 64, requires_grad=True)
+        out = relu_dropout_(add_product_(torch.randn(5000, 64), x, matrix), 0.2)
+        return torch.autograd.grad(out.sum(), matrix)[0]
+
+    assert torch.equal(gradient(1), gradient(2))
+
+
+def test_a_result_that_is_kept_is_not_overwritten():
+    x, matrix = torch.randn(2000, 64), torch.randn(64, 64)
+    kept = project(x, matrix)[5:]
+    expected = kept.clone()
+    for _ in range(3):
+        project(-x, matrix)
+    assert torch.equal(kept, expected)
 
 
 def test_edge_softmax_survives_large_scores():
-    counts, scores = [3, 0, 1, 5], 1000 * torch.randn(9, 2)
-    expected = torch.cat([part.softmax(0) for part in scores.split(counts)])
+    counts, scores = [3, 0, 1, 5], 1000 * torch.randn(2, 9)
+    expected = torch.cat([part.softmax(1) for part in scores.split(counts, 1)], dim=1)
     assert_close(edge_softmax(random_edges(counts, 4), scores), expected)
 
 

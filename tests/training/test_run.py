@@ -25,6 +25,30 @@ def test_every_model_learns_and_a_seed_repeats_it(topics, framework, model):
     assert first.macro_f1 == again.macro_f1
 
 
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("model", ["sage", "rgcn", "rgat"])
+def test_placement_does_not_change_the_result(topics, framework, model):
+    options = QUICK | {"model": model, "framework": framework, "epochs": 1}
+    in_place, copied = (train(topics, placement=name, **options) for name in ("memory", "mmap"))
+    assert torch.equal(weights(in_place.model), weights(copied.model))
+
+
+def test_features_in_memory_are_read_in_place_unless_asked_for(topics):
+    trainer = Trainer(topics, Settings(dropout=0))
+    (lean,), (full,) = trainer.loader("val"), trainer.loader("val", features=None)
+    assert "x" not in lean
+    assert "x" in full
+    assert torch.equal(trainer.forward(lean)[0], trainer.forward(full)[0])
+
+
+def test_a_relational_model_names_the_node_type_without_features(tmp_path):
+    edges = {"cites": [[0], [1]], "written_by": [[0, 1], [0, 0]]}
+    ds = igb.from_arrays(tmp_path / "ds", edges, np.ones((10, 4)), np.arange(10) % 2)
+    assert train(ds, epochs=1).history
+    with pytest.raises(InputError, match="author has none"):
+        train(ds, model="rsage")
+
+
 def test_another_seed_gives_another_model(topics):
     first, other = (train(topics, seed=seed, **QUICK).model for seed in (0, 1))
     assert not torch.equal(weights(first), weights(other))
@@ -33,7 +57,8 @@ def test_another_seed_gives_another_model(topics):
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_gcn_reaches_its_known_accuracy_on_cora(cora, framework):
     options = {"hidden": 16, "dropout": 0.5, "weight_decay": 5e-4, "lr": 0.01, "epochs": 40}
-    assert train(cora, model="gcn", framework=framework, **options).test_accuracy > 0.77
+    runs = [train(cora, model="gcn", framework=framework, seed=n, **options) for n in range(3)]
+    assert np.mean([run.test_accuracy for run in runs]) > 0.775
 
 
 class Spoiler(Hook):

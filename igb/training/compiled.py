@@ -1,0 +1,136 @@
+"""The kernels as autograd functions, for float32 on the CPU."""
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from igb.loaders.pool import BufferPool
+from igb.store.schema import Array
+from igb.training import kernels
+from igb.training.batch import Edges
+from igb.training.lanes import LANES
+
+# The sparse product beats the dense one below this share of nonzeros, or for few outputs.
+_DENSE_SHARE = 0.6
+_FEW_OUTPUTS = 8
+_SHARE_ROWS, _MOST_SHARES = 1024, 32
+# Smaller arrays are done before a second thread would have woken.
+_THREAD_VALUES = 1 << 18
+
+# A pool for each row width, so that small results do not come to occupy the largest buffers.
+_pools: defaultdict[int, BufferPool] = defaultdict(lambda: BufferPool(spare=64))
+# Numba's fallback thread pool takes one caller at a time.
+_launching = threading.Lock()
+
+
+def empty(*shape: int) -> Tensor:
+    """Return uninitialised float32 in memory that an earlier step has used, where there is any."""
+    return torch.from_numpy(_pools[shape[-1]].take(shape, np.float32))
+
+
+def release_buffers() -> None:
+    """Give the memory that steps reuse back to the system."""
+    _pools.clear()
+
+
+class WeightedSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, weights: Tensor, x: Tensor) -> Tensor:
+        ctx.graph = indptr, sources = _array(edges.indptr), _array(edges.sources)
+        ctx.save_for_backward(weights, x)
+        ordered = indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all()
+        inside = not len(sources) or 0 <= sources.min() <= sources.max() < x.shape[1]
+        if not (ordered and inside and indptr[-1] == len(sources) == weights.shape[1]):
+            raise IndexError("The edges do not fit their weights and rows.")
+        out = empty(len(weights), edges.num_targets, x.shape[2])
+        _launch(kernels.weighted_sum, *ctx.graph, weights, x, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        weights, x = ctx.saved_tensors
+        weights_grad = x_grad = None
+        if ctx.needs_input_grad[1]:
+            weights_grad = weights.new_empty(weights.shape)
+            _launch(kernels.gradient_of_weights, *ctx.graph, x, grad, weights_grad)
+        if ctx.needs_input_grad[2]:
+            x_grad = empty(*x.shape).zero_()
+            _launch(kernels.gradient_of_rows, *ctx.graph, weights, grad, x_grad)
+        return None, weights_grad, x_grad
+
+
+class AddProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, out: Tensor, x: Tensor, matrix: Tensor) -> Tensor:
+        ctx.mark_dirty(out)
+        ctx.save_for_backward(x, matrix)
+        return out.addmm_(x, matrix.mT) if x.ndim == 2 else out.baddbmm_(x, matrix.mT)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, matrix), grad = ctx.saved_tensors, grad.contiguous()
+        x_grad = matrix_grad = None
+        if ctx.needs_input_grad[1]:
+            x_grad = torch.matmul(grad, matrix, out=empty(*x.shape))
+        if ctx.needs_input_grad[2]:
+            matrix_grad = _matrix_gradient(grad, x)
+        return grad, x_grad, matrix_grad
+
+
+class ReluDropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
+        _launch(kernels.relu_dropout, x, torch.randint(2**32, (len(x),)), rate)
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x)
+        ctx.rate = rate
+        return x
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        out = empty(*grad.shape)
+        _launch(kernels.gradient_of_relu_dropout, *ctx.saved_tensors, grad, ctx.rate, out)
+        return out, None
+
+
+def _matrix_gradient(grad: Tensor, x: Tensor) -> Tensor:
+    if x.ndim == 3:
+        return torch.stack([_matrix_gradient(*head) for head in zip(grad, x, strict=True)])
+    if x.shape[1] % LANES or len(x) < _SHARE_ROWS or not _is_sparse(grad):
+        return grad.T @ x
+    shares = min(2 * math.ceil(len(x) / _SHARE_ROWS / 2), _MOST_SHARES)
+    pieces = empty(shares, x.shape[1] // LANES, grad.shape[1], LANES)
+    _launch(kernels.gradient_of_matrix, grad, x, pieces)
+    return pieces.sum(0).transpose(0, 1).flatten(1)
+
+
+def _is_sparse(grad: Tensor) -> bool:
+    sample = grad[:: len(grad) // 64]
+    return (
+        grad.shape[1] <= _FEW_OUTPUTS or int(sample.count_nonzero()) < _DENSE_SHARE * sample.numel()
+    )
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().contiguous().numpy()
+
+
+def _launch(kernel: Callable[..., None], *arguments: Any) -> None:
+    values = [_array(value) if isinstance(value, Tensor) else value for value in arguments]
+    threads, is_large = torch.get_num_threads(), max(map(np.size, values)) > _THREAD_VALUES
+    with _launching:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS) if is_large else 1)
+        kernel(*values)
+    if torch.get_num_threads() != threads:  # They share OpenMP, which Numba sets up its own way.
+        torch.set_num_threads(threads)

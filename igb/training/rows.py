@@ -1,0 +1,53 @@
+"""A layer's input: a tensor, or rows read where they lie in the dataset's copy in memory.
+
+Most sampled rows are only ever summed once, so copying them into a batch would double their cost.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from igb.store import Dataset
+from igb.training.batch import Edges
+from igb.training.ops import weighted_sum
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Stands for `table[ids]`, or for the whole table."""
+
+    table: Tensor
+    ids: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.table if self.ids is None else self.ids)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Rows":
+        if self.ids is not None:
+            return Rows(self.table, self.ids[rows])
+        return Rows(self.table[rows]) if isinstance(rows, slice) else Rows(self.table, rows)
+
+    def tensor(self) -> Tensor:
+        """Return the rows in one piece."""
+        if self.ids is None:
+            return self.table
+        each = torch.arange(len(self) + 1, device=self.ids.device)
+        return self.sums(Edges(each, each[:-1]), self.table.new_ones(1, len(self))).squeeze(0)
+
+    def sums(self, edges: Edges, weights: Tensor) -> Tensor:
+        """Return each target's weighted sum of its sources, for (heads, edges) weights."""
+        if self.ids is not None:
+            edges = Edges(edges.indptr, self.ids[edges.sources])
+        return weighted_sum(edges, weights, self.table[None])
+
+
+def loaded_tables(ds: Dataset, name: str | None) -> dict[str, Tensor]:
+    """Return a feature set by node type, if a loader has put it in memory as plain float32."""
+    stored = {kind: ds.features(kind, name).stored for kind in ds.num_nodes}
+    if not all(array.is_loaded and array.dtype == np.float32 for array in stored.values()):
+        return {}
+    with warnings.catch_warnings(action="ignore"):  # torch has no read-only tensors, and says so.
+        return {kind: torch.from_numpy(array.load()) for kind, array in stored.items()}
