@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,8 @@ from igb.pipelines.runner import Runner
 from igb.store.files import atomic_file
 from igb.store.schema import Array
 
-BUCKET_KEYS = 1 << 23
+BUCKET_KEYS = 1 << 22
+_MIN_BUCKETS = 8
 _SAMPLES_PER_BUCKET = 128
 
 
@@ -77,16 +78,36 @@ def merge(runs: Sequence[Run], folder: Path, runner: Runner, description: str) -
     runs = [run for run in runs if run.size]
     if len(runs) <= 1:
         return SortedKeys(runs)
-    stride = max(BUCKET_KEYS // _SAMPLES_PER_BUCKET // len(runs), min(BUCKET_KEYS // 8, 1024), 1)
+    total = sum(run.size for run in runs)
+    # Small jobs are cut too, so that several workers share them.
+    size = min(BUCKET_KEYS, max(total // _MIN_BUCKETS + 1, BUCKET_KEYS // _MIN_BUCKETS))
+    if total <= size:
+        cuts = np.array([[0] * len(runs), [run.size for run in runs]])
+    else:
+        (cuts,) = runner.map(f"{description} (planning)", partial(_cuts, runs), [size])
+    task = partial(_merge_bucket, [str(run.file) for run in runs], folder)
+    return SortedKeys(runner.map(description, task, enumerate(pairwise(cuts))))
+
+
+def _cuts(runs: Sequence[Run], size: int) -> Array:
+    """Return where each run passes from one bucket to the next, a column for each run."""
+    stride = max(size // _SAMPLES_PER_BUCKET // len(runs), min(size // 8, 1024), 1)
+    # Each sample is copied, because every live map holds a file descriptor.
     sample = np.sort(np.concatenate([np.array(run.keys()[::stride]) for run in runs]))
-    step = BUCKET_KEYS // stride
-    bounds = [0, *map(int, sample[step::step]), 2**64 - 1]
-    task = partial(_merge_bucket, runs, bounds, folder)
-    return SortedKeys(runner.map(description, task, range(len(bounds) - 1)))
+    count = -(-sum(run.size for run in runs) // size)
+    bounds = sample[np.arange(1, count) * len(sample) // count]
+    cuts = [[0, *run.keys().searchsorted(bounds).tolist(), run.size] for run in runs]
+    return np.array(cuts).T.copy()
 
 
-def _merge_bucket(runs: Sequence[Run], bounds: Sequence[int], folder: Path, bucket: int) -> Run:
-    limits = np.array(bounds[bucket : bucket + 2], np.uint64)
-    # Each piece is copied, because every live map holds a file descriptor.
-    pieces = [np.array(keys[slice(*keys.searchsorted(limits))]) for keys in map(Run.keys, runs)]
-    return Run.write(folder / f"bucket-{bucket}", np.concatenate(pieces))
+def _merge_bucket(files: Sequence[str], folder: Path, job: tuple[int, tuple[Array, Array]]) -> Run:
+    bucket, (starts, stops) = job
+    keys, at = np.empty((stops - starts).sum(), np.uint64), 0
+    for name, start, stop in zip(files, starts.tolist(), stops.tolist(), strict=True):
+        if start < stop:
+            piece, at = keys[at : at + stop - start], at + stop - start
+            with open(name, "rb") as file:  # noqa: PTH123
+                file.seek(start * keys.itemsize)
+                if file.readinto(piece.data) != piece.nbytes:
+                    raise OSError(f"The scratch file {name} is short.")
+    return Run.write(folder / f"bucket-{bucket}", keys)

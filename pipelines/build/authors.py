@@ -96,9 +96,7 @@ def _choose(rows: Buckets, papers: range) -> None:
         if (mask := ranks[later] == rank).any():
             own = later[mask]
             pairs = pa.table({"id": authors[own], "rank": first_rank[nodes[own]], "as": same[mask]})
-            with table_file(
-                job.folder / _NAMESAKES / source / str(task), pairs.schema, False
-            ) as file:
+            with table_file(job.folder / _NAMESAKES / source / str(task), pairs.schema) as file:
                 file.write_table(pairs)
             links.add_ids(job, _NAMESAKES, source, task, authors[own])
     with job.tally(f"authors-{task}") as counts:

@@ -15,11 +15,9 @@ from igb.store.schema import Array
 
 
 @contextmanager
-def table_file(
-    path: Path, schema: pa.Schema, durable: bool = True
-) -> Iterator[pa.RecordBatchFileWriter]:
-    """Yield a writer of an Arrow file. What only the running stage reads need not be `durable`."""
-    with atomic_file(path, durable) as file, pa.ipc.new_file(file, schema) as writer:
+def table_file(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatchFileWriter]:
+    """Yield a writer of an Arrow file."""
+    with atomic_file(path, durable=False) as file, pa.ipc.new_file(file, schema) as writer:
         yield writer
 
 
@@ -78,7 +76,7 @@ class Buckets:
             (rows,) = table.take(np.argsort(buckets, kind="stable")).to_batches()
             lengths = np.bincount(buckets, minlength=count)
             path = self.job.folder / self.name / f"{task}-{number}"
-            with table_file(path, table.schema, durable=False) as writer:
+            with table_file(path, table.schema) as writer:
                 for stop, length in zip(lengths.cumsum().tolist(), lengths.tolist(), strict=True):
                     writer.write_batch(rows.slice(stop - length, length))
 

@@ -17,11 +17,12 @@ AMBIGUOUS = -2
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _AHEAD = 24
+_SLOTS = 4
 
 
 def save(path: Path, values: Array) -> None:
     """Write an array for later stages."""
-    with atomic_file(path) as file:
+    with atomic_file(path, durable=False) as file:
         np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(values))
         file.write(np.ascontiguousarray(values).data)
 
@@ -59,9 +60,9 @@ def mix(first: Array, second: Array | int = 0) -> Array:
 
 @dataclass(frozen=True)
 class KeyMap:
-    """Open addressing over rows of (key, value). Negative keys are never held."""
+    """Open addressing over cache lines of four keys and their values. No key is negative."""
 
-    slots: Array
+    lines: Array
 
     @classmethod
     def of(cls, keys: Array, values: Array | None = None) -> "KeyMap":
@@ -71,22 +72,23 @@ class KeyMap:
     @classmethod
     def gather(cls, count: int, blocks: Iterable[tuple[Array, Array]]) -> "KeyMap":
         """Like `of`, from blocks that hold at most `count` keys in all."""
-        slots = np.full((count * 3 // 2 + 2, 2), ABSENT, np.int64)
+        room = np.full((count * 3 // 7 + 2) * 2 * _SLOTS, ABSENT, np.int64)
+        lines = room[-room.ctypes.data % 64 // 8 :][: len(room) - 2 * _SLOTS].reshape(-1, 2, _SLOTS)
         for keys, values in blocks:
-            _insert(slots, _fixed(keys, np.int64), _fixed(values, np.int64))
-        return cls(slots)
+            _insert(lines, _fixed(keys, np.int64), _fixed(values, np.int64))
+        return cls(lines)
 
     @classmethod
     def load(cls, path: Path) -> "KeyMap":
         return cls(load(path))
 
     def save(self, path: Path) -> None:
-        save(path, self.slots)
+        save(path, self.lines)
 
     def __getitem__(self, keys: Array) -> Array:
         """Return each key's value, or ABSENT."""
         values = np.empty(len(keys), np.int64)
-        _look_up(_fixed(self.slots), _fixed(keys, np.int64), values)
+        _look_up(_fixed(self.lines), _fixed(keys, np.int64), values)
         return values
 
 
@@ -109,32 +111,42 @@ def _hash(data: Array, bounds: Array, ignored_below: int, keys: Array) -> None:
 
 
 @helper
-def _home(slots: Array, key: int) -> np.uint64:
-    mixed = np.uint64(key) * _ODD
-    return ((mixed ^ mixed >> _HALF) * _ODD >> _HALF) * np.uint64(len(slots)) >> _HALF
+def _home(lines: Array, key: int) -> np.uint64:
+    return (np.uint64(key) * _ODD >> _HALF) * np.uint64(len(lines)) >> _HALF
 
 
 @helper
-def _slot(slots: Array, key: int) -> np.uint64:
-    """Return the slot that holds a key, or the empty one where it belongs."""
-    slot = _home(slots, key)
-    while slots[slot, 0] != key and slots[slot, 0] != ABSENT:
-        slot = slot + np.uint64(1) if slot + np.uint64(1) < len(slots) else np.uint64(0)
-    return slot
+def _find(lines: Array, key: int) -> tuple[np.uint64, np.uint64]:
+    """Return the line and slot that hold a key, or the free ones where it belongs."""
+    line = _home(lines, key)
+    while True:
+        # Count the leading slots of other keys by arithmetic: branches could not be predicted.
+        passed, is_other = 0, 1
+        for slot in range(_SLOTS):
+            held = lines[line, 0, slot]
+            is_other &= ~((held ^ key) - 1 | held) >> 63
+            passed += is_other
+        if passed < _SLOTS:
+            return line, np.uint64(passed)
+        line = (line + np.uint64(1)) % np.uint64(len(lines))
 
 
 @kernel
-def _insert(slots: Array, keys: Array, values: Array) -> None:
+def _insert(lines: Array, keys: Array, values: Array) -> None:
     for row in range(len(keys)):
-        prefetch(slots, _home(slots, keys[min(row + _AHEAD, len(keys) - 1)]))
+        prefetch(lines, _home(lines, keys[min(row + _AHEAD, len(keys) - 1)]))
         if keys[row] >= 0:
-            slot = _slot(slots, keys[row])
-            agrees = slots[slot, 0] == ABSENT or slots[slot, 1] == values[row]
-            slots[slot, 0], slots[slot, 1] = keys[row], values[row] if agrees else AMBIGUOUS
+            line, slot = _find(lines, keys[row])
+            agrees = lines[line, 0, slot] == ABSENT or lines[line, 1, slot] == values[row]
+            lines[line, 0, slot] = keys[row]
+            lines[line, 1, slot] = values[row] if agrees else AMBIGUOUS
 
 
 @kernel
-def _look_up(slots: Array, keys: Array, values: Array) -> None:
+def _look_up(lines: Array, keys: Array, values: Array) -> None:
     for row in range(len(keys)):
-        prefetch(slots, _home(slots, keys[min(row + _AHEAD, len(keys) - 1)]))
-        values[row] = slots[_slot(slots, keys[row]), 1]
+        prefetch(lines, _home(lines, keys[min(row + _AHEAD, len(keys) - 1)]))
+        values[row] = ABSENT
+        if keys[row] >= 0:
+            line, slot = _find(lines, keys[row])
+            values[row] = lines[line, 1, slot]

@@ -14,6 +14,7 @@ from igb import store
 from igb.errors import IGBError, InputError
 from igb.pipelines.build import bad_rows, papers, stages
 from igb.pipelines.build import rulings as user_rulings
+from igb.pipelines.build.checkpoints import Checkpoints
 from igb.pipelines.build.files import list_files
 from igb.pipelines.build.job import Job, Sizes
 from igb.pipelines.build.reading import Piece
@@ -90,10 +91,13 @@ def build(
         else cluster(scheduler, workers=workers, memory=memory, preload=[__name__])
     )
     try:
-        with store.create(root, made, overwrite=overwrite, resume_key=key) as draft, running as run:
-            stages.run(
-                Job(draft.scratch, sources, sizes), pieces, options, ruled, limit, draft, run
-            )
+        with (
+            store.create(root, made, overwrite=overwrite, resume_key=key) as draft,
+            Checkpoints(draft) as checkpoints,
+            running as tasks,
+        ):
+            job = Job(draft.scratch, sources, sizes)
+            stages.run(job, pieces, options, ruled, limit, checkpoints, tasks)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise

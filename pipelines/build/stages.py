@@ -1,12 +1,9 @@
 """The stages of a build. Each leaves its results in scratch files, so a killed build resumes."""
 
-import json
-import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from igb import progress
 from igb.errors import IGBError, InputError
 from igb.pipelines.build import (
     authors,
@@ -22,10 +19,11 @@ from igb.pipelines.build import (
     report,
     rulings,
 )
+from igb.pipelines.build.checkpoints import Checkpoints
 from igb.pipelines.build.job import Job, run_all
 from igb.pipelines.build.reading import Piece, of_kind
 from igb.pipelines.runner import Runner
-from igb.store import Draft, files
+from igb.store import Draft
 from igb.store.manifest import TABLES
 from igb.store.schema import NODE_TYPES, RELATIONS
 from igb.store.table import StoredTable
@@ -55,22 +53,11 @@ def run(
     options: Options,
     ruled: rulings.Rulings,
     memory: int | None,
-    draft: Draft,
+    checkpoints: Checkpoints,
     runner: Runner,
 ) -> None:
     """Fill the draft, passing over the stages that an earlier run finished."""
-
-    def stage(name: str, *spent: str) -> Iterator[None]:
-        """Yield once unless the stage is done. Then delete the scratch folders that are `spent`."""
-        marker = job.folder / "done" / name
-        if marker.exists():
-            draft.manifest = json.loads(marker.read_bytes())
-            progress.say(f"Kept from an earlier run: {name}")
-        else:
-            yield
-            files.write_json(marker, draft.manifest)
-        for folder in spent:
-            shutil.rmtree(job.folder / folder, ignore_errors=True)
+    draft, stage = checkpoints.draft, checkpoints.stage
 
     def check(*kinds: str) -> None:
         unstaged = [p for kind in kinds for p in of_kind(pieces, kind) if not p.is_staged]
@@ -99,11 +86,13 @@ def run(
         record = draft.manifest["tables"]["paper"]
         table = StoredTable(draft.stage / TABLES / record["path"], record)
         rulings.write_conflicts(job, table, draft.stage / TABLES, runner)
-    for _ in stage("authorships", "staged/authorships", "authorships", "namesake", "listed-names"):
+    spent: tuple[str, ...] = ("staged/authorships", "authorships", "namesake", "listed-names")
+    for _ in stage("authorships", *spent):
         _add_nodes(draft, "author", authors.link_authors(job, pieces, count, runner))
         check("authorships")
     for relation, (_, node_type) in list(RELATIONS.items())[1:]:
-        for _ in stage(relation, f"links/{relation}", "names", f"staged/{node_type}_names"):
+        spent = (f"links/{relation}", f"names/{node_type}", f"staged/{node_type}_names")
+        for _ in stage(relation, *spent):
             if node_type != "author":
                 _add_nodes(draft, node_type, nodes.number_shared(job, node_type, runner))
             nodes.write_table(job, pieces, node_type, draft, runner)

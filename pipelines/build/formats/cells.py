@@ -11,7 +11,7 @@ from igb.store.schema import Array
 
 MISSING = -1
 MALFORMED = -2
-_LARGEST = 2**63 - 1
+_MAX_DIGITS = 19
 
 
 @dataclass(frozen=True)
@@ -82,22 +82,18 @@ def content(data: Array, spans: Array, row: int, is_json: bool) -> tuple[int, in
 def _integers(data: Array, spans: Array, is_json: bool, letter: int, values: Array) -> None:
     for row in range(len(spans)):
         start, stop = content(data, spans, row, is_json)
-        value = 0 if start < stop else MISSING
         if letter:
             digits = stop
             while digits > start and ZERO <= byte(data, digits - 1) <= ZERO + 9:
                 digits -= 1
             if start < digits < stop and byte(data, digits - 1) | 32 == letter | 32:
                 start = digits
+        value, is_number = np.uint64(0), stop - start <= _MAX_DIGITS
         for at in range(start, stop):
-            digit = byte(data, at) - ZERO
-            if not 0 <= digit <= 9 or (
-                value >= _LARGEST // 10 and value > (_LARGEST - digit) // 10
-            ):
-                value = MALFORMED
-                break
-            value = value * 10 + digit
-        values[row] = value
+            digit = np.uint64(byte(data, at) - ZERO)
+            value, is_number = value * np.uint64(10) + digit, is_number & (digit <= np.uint64(9))
+        is_number &= np.int64(value) >= 0
+        values[row] = MISSING if start == stop else np.int64(value) if is_number else MALFORMED
 
 
 @kernel
