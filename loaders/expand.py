@@ -137,7 +137,7 @@ def _look_up(relation: np.record, num_sources: int, ids: Array, sources: Array) 
             source = edge - total
         else:
             source = narrow[np.uint64(edge)] if width == 4 else wide[np.uint64(edge)]
-        in_range &= np.uint64(source) < np.uint64(num_sources)
+        in_range &= (source >= 0) & (source < num_sources)
         sources[index] = source
     return in_range
 

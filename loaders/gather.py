@@ -38,7 +38,8 @@ def gather(jobs: Sequence[tuple[Array, Array, Array]], crew: Crew) -> None:
         np.int64,
     ).reshape(-1, 5)
     size, turn = sum(out.nbytes for *_, out in jobs), np.zeros(1, np.int64)
-    crew.together(partial(_gather, addresses, size >= _STREAM_BYTES, turn), size // _THREAD_BYTES)
+    threads = max(min(crew.size, size // _THREAD_BYTES), 1)
+    crew.together([partial(_gather, addresses, size >= _STREAM_BYTES, turn)] * threads)
 
 
 @kernel
@@ -50,9 +51,7 @@ def _gather(jobs: Array, streams: bool, turn: Array) -> None:
         ids, step = carray(pointer(job[1]), count, np.int64), max(_TURN_BYTES // row_bytes, 1)
         for start in range(0, count, step):
             if piece == mine:
-                is_aligned = (out | row_bytes) % LINE == 0
-                target = out + start * row_bytes
-                _copy(table, ids[start : start + step], target, row_bytes, streams and is_aligned)
+                _copy(table, ids[start : start + step], out + start * row_bytes, row_bytes, streams)
                 mine = take_turn(np.int64(turn.ctypes.data))
             piece += 1
     finish_streaming()
@@ -62,13 +61,31 @@ def _gather(jobs: Array, streams: bool, turn: Array) -> None:
 def _copy(table: int, ids: Array, out: int, row_bytes: int, streams: bool) -> None:
     ahead = min(-(-4096 // row_bytes), 16)
     for index in range(len(ids)):
-        # The first lines of a coming row are enough: the processor follows on from there.
-        upcoming = table + ids[np.uint64(min(index + ahead, len(ids) - 1))] * row_bytes
-        for offset in range(0, min(row_bytes, 4 * LINE), LINE):
-            prefetch(upcoming + offset)
-        source, target = table + ids[index] * row_bytes, out + index * row_bytes
-        if streams:
-            for offset in range(0, row_bytes, LINE):
-                stream_line(target + offset, source + offset)
-        else:
-            copy_bytes(target, source, row_bytes)
+        _expect(table + ids[np.uint64(min(index + ahead, len(ids) - 1))] * row_bytes, row_bytes)
+        copy_row(out + index * row_bytes, table + ids[index] * row_bytes, row_bytes, streams)
+
+
+@kernel
+def copy_rows(targets: Array, sources: Array, row_bytes: int) -> None:
+    """Copy a row from each source address to the matching target address."""
+    for index in range(len(sources)):
+        _expect(sources[min(index + 1, len(sources) - 1)], row_bytes)
+        copy_row(targets[index], sources[index], row_bytes, True)
+    finish_streaming()
+
+
+@inlined
+def copy_row(target: int, source: int, row_bytes: int, streams: bool) -> None:
+    """Copy one row. After streaming, call `finish_streaming` before another thread reads."""
+    if streams and (target | row_bytes) % LINE == 0:
+        for offset in range(0, row_bytes, LINE):
+            stream_line(target + offset, source + offset)
+    else:
+        copy_bytes(target, source, row_bytes)
+
+
+@inlined
+def _expect(row: int, row_bytes: int) -> None:
+    """Start loading a row. Its first lines are enough: the processor follows on from there."""
+    for offset in range(0, min(row_bytes, 4 * LINE), LINE):
+        prefetch(row + offset)

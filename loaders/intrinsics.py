@@ -5,7 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from igb.loaders.compiling import intrinsic
 
 LINE = 64
 _INT32 = ir.IntType(32)

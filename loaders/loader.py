@@ -1,8 +1,9 @@
 """What the PyG and DGL loaders share: all but the final shape of a batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, TypeVar
 from weakref import WeakSet
@@ -10,25 +11,30 @@ from weakref import WeakSet
 import numpy as np
 
 from igb.errors import InputError
+from igb.loaders.meter import Meter
+from igb.loaders.needs import Needs
 from igb.loaders.placement import place
 from igb.loaders.sampler import Rule, Sample, Sampler
 from igb.loaders.seeds import InputNodes, SeedBatch, Seeds, whole_number
-from igb.loaders.threads import Crew, default_threads
-from igb.loaders.topology import Fanouts, Topology, check_array, fanout_table
+from igb.loaders.threads import Crew, default_threads, in_view
+from igb.loaders.tiers import Fetcher
+from igb.loaders.topology import Fanouts, fanout_table
 from igb.store import Dataset
-from igb.store.array import StoredArray
 from igb.store.schema import Array
 
 if TYPE_CHECKING:
     import torch
 
 B = TypeVar("B")
-_FETCH_DEPTH = 2
-# While one batch is handed over, the consumer's loop variable still holds the one before.
-_HELD_BY_CONSUMER = 2
 
 
 @dataclass
+class _Position:
+    epoch: int
+    batches: int
+
+
+@dataclass(frozen=True)
 class RawBatch:
     """A batch before a framework's classes hold it. Node types go by number."""
 
@@ -59,6 +65,8 @@ class Loader(ABC, Generic[B]):
         memory: str | int | None = None,
         device: "str | torch.device" = "cpu",
         num_workers: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise InputError(
@@ -68,37 +76,50 @@ class Loader(ABC, Generic[B]):
         self.dataset = dataset
         self.device = _usable_device(device)
         self.threads = whole_number("num_workers", num_workers, 0) or default_threads()
-        self.seeds = Seeds(input_nodes, dataset.num_nodes, batch_size, shuffle, drop_last, seed)
+        self.seeds = Seeds(
+            input_nodes, dataset.num_nodes, batch_size, shuffle, drop_last, seed, rank, world_size
+        )
         self.batch_size = self.seeds.batch_size
-        self.epoch = 0
         fanouts = fanout_table(num_neighbors, dataset.edge_types)
         if self.rule == "dgl":  # DGL lists layers, the first of which is the outermost hop.
             fanouts = fanouts[::-1].copy()
 
-        labels, rows = _stored_labels(dataset, task), _stored_features(dataset, features)
-        arrays = [array for csc in dataset.adjacencies() for array in (csc.indptr, csc.indices)]
-        arrays += [*rows.values(), *filter(None, [labels])]
-        self.placement = place(placement, memory, arrays)
-        self.topology = Topology(dataset, self.placement.read)
+        self.placement = place(Needs(dataset, task, features), placement, memory)
+        self.topology = self.placement.topology
         self.sampler = Sampler(self.topology, fanouts, self.rule, self_loops)
-        self.tier = self.placement.tier(rows) if rows else None
-        self._labels = None if labels is None else self.placement.read(labels)
-        self._row_bytes = {kind: array.layout.row_bytes for kind, array in rows.items()}
-        self._largest_batch = 0
+        self.meter = Meter()
+        self._next = self._latest = _Position(0, 0)
         self._epochs: WeakSet[Generator[B, None, None]] = WeakSet()
 
     def __len__(self) -> int:
         return len(self.seeds)
 
     def __iter__(self) -> Iterator[B]:
-        batches = self._run(self.epoch)
-        self.epoch += 1
+        self._latest, self._next = self._next, _Position(self._next.epoch + 1, 0)
+        batches = self._run(self._latest)
         self._epochs.add(batches)
         return batches
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next iteration yield that epoch's batches."""
-        self.epoch = whole_number("epoch", epoch, 0)
+        if epoch != self._next.epoch:  # Else a loaded state may have set a place within it.
+            self._next = _Position(whole_number("epoch", epoch, 0), 0)
+        self._latest = self._next
+
+    def state_dict(self) -> dict[str, int]:
+        """Return the place after the last batch handed out, for `load_state_dict`."""
+        return asdict(self._latest) | self.seeds.settings
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """Make the next iteration yield the rest of the saved epoch. Any rank's state will do."""
+        for name, value in self.seeds.settings.items():
+            if state.get(name) != value:
+                raise InputError(
+                    f"The state was saved with {name}={state.get(name)}, and this loader has "
+                    f"{value}. Make the loader with the same input nodes and arguments."
+                )
+        place = (whole_number(name, state.get(name), 0) for name in ("epoch", "batches"))
+        self._next = self._latest = _Position(*place)
 
     def close(self) -> None:
         """End the threads of any iterator that is still held. Dropping an iterator does too."""
@@ -116,43 +137,58 @@ class Loader(ABC, Generic[B]):
         """Return the batch as the framework's own loader would."""
 
     def _labels_of(self, node_type: str, ids: Array) -> Array | None:
-        if self._labels is None or node_type != "paper":
+        if self.placement.labels is None or node_type != "paper":
             return None
-        return self._labels.take(ids).astype(np.int64)
+        return self.placement.labels.take(ids).astype(np.int64)
 
-    def _run(self, epoch: int) -> Generator[B, None, None]:
-        numbers, threads = range(len(self)), self.threads
-        sample = partial(self._sample, epoch)
-        with Crew(threads) as crew:
-            if self.tier is None:
-                yield from crew.ahead(
-                    lambda number: self._assemble(sample(number)),
-                    numbers,
-                    threads,
-                    lambda: 2 * threads,
-                )
-            else:
-                samples = crew.ahead(sample, numbers, threads, lambda: threads)
-                yield from crew.ahead(partial(self._fetch, crew), samples, 1, self._fetch_depth)
+    def _run(self, position: _Position) -> Generator[B, None, None]:
+        numbers = range(position.batches, len(self))
+        with ExitStack() as stack:
+            batches = self._start(stack, partial(self._sample, position.epoch), numbers)
+            for _ in numbers:
+                yield self._wait_for(batches, position)  # Unnamed: only the consumer keeps it.
+        if self._latest is position:
+            self._latest = self._next
+
+    def _start(
+        self, stack: ExitStack, sample: Callable[[int], RawBatch], numbers: range
+    ) -> Iterator[B]:
+        """Chain the stages. Leaving `stack` ends their threads, and then what those were using."""
+        crew, tier, threads = Crew(self.threads), self.placement.tier, self.threads
+        if tier is None:
+            stack.enter_context(crew)
+            return crew.ahead(
+                lambda number: self._finish(sample(number)), numbers, threads, lambda: 2 * threads
+            )
+        fetcher = stack.enter_context(tier.open(crew, self.meter))
+        stack.enter_context(crew)
+        samples = in_view(crew.ahead(sample, numbers, threads, lambda: threads), fetcher.look_ahead)
+        return crew.ahead(partial(self._fetch, fetcher), samples, 1, fetcher.fetch_ahead)
 
     def _sample(self, epoch: int, number: int) -> RawBatch:
-        seeds = self.seeds.batch(epoch, number)
-        sample = self.sampler.sample(seeds.ids, seeds.key)
-        size = sum(len(sample.nodes[kind]) * width for kind, width in self._row_bytes.items())
-        self._largest_batch = max(self._largest_batch, size, 1)
-        return RawBatch(seeds, sample)
+        with self.meter.timing("sample"):
+            seeds = self.seeds.batch(epoch, number)
+            return RawBatch(seeds, self.sampler.sample(seeds.ids, seeds.key))
 
-    def _fetch(self, crew: Crew, raw: RawBatch) -> B:
-        assert self.tier is not None
-        raw.features = self.tier.fetch(raw.sample.nodes, crew)
-        return self._assemble(raw)
+    def _fetch(self, fetcher: Fetcher, job: tuple[RawBatch, list[RawBatch]]) -> B:
+        raw, coming = job
+        with self.meter.timing("fetch"):
+            rows = fetcher.fetch(raw.sample.nodes, [later.sample.nodes for later in coming])
+        self.meter.count(
+            rows=sum(map(len, rows.values())), bytes=sum(x.nbytes for x in rows.values())
+        )
+        return self._finish(replace(raw, features=rows))
 
-    def _fetch_depth(self) -> int:
-        """Return how many batches' features the budget lets us hold ahead of the consumer."""
-        if not self._largest_batch:
-            return 0
-        affordable = self.placement.batch_budget // self._largest_batch - _HELD_BY_CONSUMER
-        return min(max(affordable, 0), _FETCH_DEPTH)
+    def _finish(self, raw: RawBatch) -> B:
+        self.meter.count(batches=1)
+        with self.meter.timing("copy"):
+            return self._assemble(raw)
+
+    def _wait_for(self, batches: Iterator[B], position: _Position) -> B:
+        with self.meter.timing("wait"):
+            batch = next(batches)
+        position.batches += 1
+        return batch
 
 
 def _usable_device(device: "str | torch.device") -> "torch.device":
@@ -163,23 +199,3 @@ def _usable_device(device: "str | torch.device") -> "torch.device":
     except (RuntimeError, AssertionError, TypeError) as error:
         raise InputError(f"The device {device!r} cannot be used: {error}") from None
     return torch.device(device)
-
-
-def _stored_labels(dataset: Dataset, task: str | int) -> StoredArray | None:
-    if task == "coarse" and not dataset.manifest["labels"]:
-        return None
-    labels = dataset.stored_labels(task)
-    check_array(labels, (dataset.num_nodes["paper"],), ["int32"])
-    return labels
-
-
-def _stored_features(dataset: Dataset, name: str | Literal[False] | None) -> dict[int, StoredArray]:
-    if name is False or (name is None and not dataset.feature_sets):
-        return {}
-    found = {}
-    for kind, (node_type, count) in enumerate(dataset.num_nodes.items()):
-        if node_type in dataset.feature_types(name):
-            features = dataset.features(node_type, name)
-            check_array(features.stored, (count, features.shape[1]), ["float32"])
-            found[kind] = features.stored
-    return found

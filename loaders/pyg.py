@@ -10,7 +10,9 @@ with needs_extra("pyg"):
     import torch
     from torch_geometric.data import Data, HeteroData
 
-__all__ = ["NeighborLoader"]
+from igb.loaders.pyg_stores import FeatureStore, GraphStore
+
+__all__ = ["FeatureStore", "GraphStore", "NeighborLoader"]
 
 
 class NeighborLoader(Loader[Any]):

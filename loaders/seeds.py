@@ -38,7 +38,11 @@ class Seeds:
         shuffle: bool,
         drop_last: bool,
         seed: int,
+        rank: int,
+        world_size: int,
     ) -> None:
+        self.rank = whole_number("rank", rank, 0)
+        self.world_size = whole_number("world_size", world_size, self.rank + 1)
         self.batch_size = whole_number("batch_size", batch_size, 1)
         self.seed = whole_number("seed", seed, 0)
         self.shuffle = shuffle
@@ -62,13 +66,24 @@ class Seeds:
             sizes.append(num_nodes[node_type] if ids is None else len(ids))
         self._starts = list(accumulate(sizes, initial=0))
         self.size = self._starts[-1]
+        self._own = len(range(self.rank, self.size, self.world_size))
 
     def __len__(self) -> int:
-        return self.size // self.batch_size if self.drop_last else -(-self.size // self.batch_size)
+        if self.drop_last:
+            return self.size // self.world_size // self.batch_size
+        common = -(-self.size // (self.world_size * self.batch_size))
+        return common if self.shuffle else min(common, self._own)
+
+    @property
+    def settings(self) -> dict[str, int]:
+        """All that decides which positions a batch has."""
+        names = ("size", "batch_size", "shuffle", "drop_last", "seed", "world_size")
+        return {name: int(getattr(self, name)) for name in names}
 
     def batch(self, epoch: int, number: int) -> SeedBatch:
-        """Return the seeds of one batch."""
-        order = np.arange(number * self.batch_size, min((number + 1) * self.batch_size, self.size))
+        """Return the seeds of one of this rank's batches."""
+        turns = np.arange(self._start(number), self._start(number + 1))
+        order = (turns * self.world_size + self.rank) % self.size
         if self.shuffle:
             shuffle(order, self.size, derive_key(self.seed, epoch, -1))
         ids, positions = {}, {}
@@ -77,7 +92,17 @@ class Seeds:
             own = order if len(self._ids) == 1 else order[(start <= order) & (order < stop)] - start
             ids[kind] = own if given is None else given[own]
             positions[kind] = ids[kind] if kind in self._from_mask else own
-        return SeedBatch(ids, positions, derive_key(self.seed, epoch, number))
+        key = derive_key(self.seed, epoch, number * self.world_size + self.rank)
+        return SeedBatch(ids, positions, key)
+
+    def _start(self, number: int) -> int:
+        """Return how many of this rank's seeds come before a batch.
+
+        A rank that is one seed short of the others' last batch saves one for it from the batch
+        before. Only with fewer seeds than batches does it repeat one, and only when shuffling.
+        """
+        later = len(self) - number
+        return min(number * self.batch_size, max(self._own - later, number))
 
 
 def whole_number(name: str, value: object, least: int) -> int:
@@ -93,5 +118,6 @@ def _by_type(input_nodes: Any) -> Mapping[str, Any]:
     if isinstance(input_nodes, str):
         return {input_nodes: None}
     if isinstance(input_nodes, tuple | list) and input_nodes and isinstance(input_nodes[0], str):
-        return dict([input_nodes])
+        node_type, ids = input_nodes
+        return {node_type: ids}
     return {"paper": input_nodes}

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import Self, TypeVar
@@ -12,6 +12,8 @@ R = TypeVar("R")
 
 # More threads than this gain nothing: copying rows is bound by the memory's speed.
 _MOST_THREADS = 8
+_MOST_HELPERS = 256  # Started only as they are needed; blocking reads need dozens.
+_VIEW_STEP = 8
 
 
 def default_threads() -> int:
@@ -26,7 +28,7 @@ class Crew:
     def __init__(self, size: int) -> None:
         self.size = size
         self._pools: list[ThreadPoolExecutor] = []
-        self._helpers = self._pool(max(size - 1, 1))
+        self._helpers = self._pool(_MOST_HELPERS)
 
     def __enter__(self) -> Self:
         return self
@@ -51,11 +53,11 @@ class Crew:
                 return
             yield running.popleft().result()
 
-    def together(self, task: Callable[[], None], most_threads: int) -> None:
-        """Run a task that shares out its own work on several threads at once, this one included."""
-        others = [self._helpers.submit(task) for _ in range(1, min(self.size, most_threads))]
+    def together(self, tasks: Sequence[Callable[[], object]]) -> None:
+        """Run tasks at once, the first on this thread. None is still running when this ends."""
+        others = [self._helpers.submit(task) for task in tasks[1:]]
         try:
-            task()
+            tasks[0]()
         finally:
             wait(others)
         for other in others:
@@ -64,3 +66,18 @@ class Crew:
     def _pool(self, threads: int) -> ThreadPoolExecutor:
         self._pools.append(ThreadPoolExecutor(threads, thread_name_prefix="igb-loader"))
         return self._pools[-1]
+
+
+def in_view(items: Iterable[T], depth: Callable[[], int]) -> Iterator[tuple[T, list[T]]]:
+    """Yield each item with those that have just come into view, up to `depth()` beyond it.
+
+    The view opens a few items at a step, so that the first does not wait for hundreds.
+    """
+    waiting = iter(items)
+    seen: deque[T] = deque()
+    while True:
+        new = list(islice(waiting, max(min(depth() + 1 - len(seen), _VIEW_STEP), 0)))
+        seen.extend(new)
+        if not seen:
+            return
+        yield seen.popleft(), new

@@ -1,4 +1,4 @@
-"""A dataset's relations as plain arrays that compiled code can trust the size and type of."""
+"""A dataset's relations as plain arrays, and the fan-out for each."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from igb.errors import InputError, NotInDatasetError
-from igb.store import Dataset, files
+from igb.store import Dataset
 from igb.store.adjacency import Adjacency
 from igb.store.array import StoredArray
 from igb.store.schema import Array, EdgeType
@@ -37,19 +37,18 @@ class Topology:
         self.relations = []
         for stored in dataset.adjacencies():
             source, _, target = stored.edge_type
-            check_array(stored.indptr, (self.num_nodes[target] + 1,), ["int64"])
-            check_array(stored.indices, (stored.num_edges,), ["int32", "int64"])
             ends = self.node_types.index(source), self.node_types.index(target)
             self.relations.append(
                 Relation(stored, *ends, read(stored.indptr), read(stored.indices))
             )
 
-
-def check_array(array: StoredArray, shape: tuple[int, ...], dtypes: Sequence[str]) -> None:
-    """Raise unless an array has the size and type that kernels will assume."""
-    if array.shape != shape or array.dtype.name not in dtypes:
-        found = f"{array.dtype} {array.shape}"
-        raise files.damaged(array.folder, f"is {found}, not {' or '.join(dtypes)} {shape}")
+    def degrees(self, kind: int, ids: Array) -> Array:
+        """Return the number of neighbours, over all relations, of nodes of one type."""
+        degrees = np.zeros(len(ids), np.int64)
+        for relation in self.relations:
+            if relation.target == kind:
+                degrees += relation.indptr.take(ids + 1) - relation.indptr.take(ids)
+        return degrees
 
 
 def fanout_table(fanouts: Fanouts, edge_types: Sequence[EdgeType]) -> Array:

@@ -1,9 +1,10 @@
 import gc
+import json
 import multiprocessing
 import os
 import signal
 import threading
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -36,14 +37,6 @@ def loader_threads():
     return [thread for thread in threading.enumerate() if thread.name.startswith("igb-")]
 
 
-@pytest.fixture(scope="module")
-def wide(tmp_path_factory):
-    """Batches large enough for pooled buffers, several threads and streamed stores."""
-    edges = np.random.default_rng(0).integers(8000, size=(2, 80_000))
-    x = np.repeat(np.arange(8000, dtype=np.float32)[:, None], 512, axis=1)
-    return igb.from_arrays(tmp_path_factory.mktemp("wide"), edges, x)
-
-
 @pytest.mark.parametrize("adapter", [NeighborLoader, DataLoader])
 def test_a_seed_gives_the_same_batches_on_any_thread_count_and_placement(graph, adapter):
     def two_epochs(**options):
@@ -53,6 +46,7 @@ def test_a_seed_gives_the_same_batches_on_any_thread_count_and_placement(graph, 
     first, second = two_epochs(num_workers=1, placement="memory")
     assert first != second
     assert two_epochs(num_workers=5, placement="mmap") == (first, second)
+    assert two_epochs(num_workers=2, placement="disk") == (first, second)
     assert two_epochs(seed=1)[0] not in (first, second)
 
 
@@ -61,6 +55,25 @@ def test_set_epoch_repeats_an_epoch_and_draws_change_without_shuffling(papers):
     first, second = epoch(loader), epoch(loader)
     loader.set_epoch(1)
     assert epoch(loader) == second != first
+
+
+@pytest.mark.parametrize("adapter", [NeighborLoader, DataLoader])
+@pytest.mark.parametrize("stop", [0, 2, 5])
+def test_a_saved_state_resumes_with_the_same_batches(papers, adapter, stop):
+    def make(**options):
+        return adapter(papers, [2], **{"batch_size": 100, "shuffle": True} | options)
+
+    undisturbed, stopped, resumed = make(), make(), make(placement="disk")
+    expected = [epoch(undisturbed) for _ in range(3)]
+    epoch(stopped)
+    assert [contents(batch) for batch in islice(stopped, stop)] == expected[1][:stop]
+    state = json.loads(json.dumps(stopped.state_dict()))
+    resumed.load_state_dict(state)
+    resumed.set_epoch(1)
+    assert [epoch(resumed), epoch(resumed)] == [expected[1][stop:], expected[2]]
+    assert resumed.state_dict() == undisturbed.state_dict()
+    with pytest.raises(errors.InputError, match="batch_size=100"):
+        make(batch_size=50).load_state_dict(state)
 
 
 @pytest.mark.parametrize(("drop_last", "sizes"), [(False, [200, 200, 100]), (True, [200, 200])])
@@ -131,12 +144,12 @@ def leave_by_close(loader):
     assert not loader_threads()
 
 
-@pytest.mark.parametrize("features", [None, False])
+@pytest.mark.parametrize("options", [{}, {"features": False}, {"placement": "disk"}])
 @pytest.mark.parametrize(
     "leave", [leave_by_break, leave_by_exception, leave_by_ctrl_c, leave_by_close]
 )
-def test_leaving_early_leaves_no_thread(wide, leave, features):
-    loader = NeighborLoader(wide, [10, 5], batch_size=64, features=features)
+def test_leaving_early_leaves_no_thread(wide, leave, options):
+    loader = NeighborLoader(wide, [10, 5], batch_size=64, **options)
     gc.disable()
     try:
         leave(loader)
@@ -146,8 +159,9 @@ def test_leaving_early_leaves_no_thread(wide, leave, features):
     assert next(iter(loader)).batch_size == 64
 
 
-def test_a_loader_works_after_a_fork(papers):
-    loader = NeighborLoader(papers, [2, 2], batch_size=100)
+@pytest.mark.parametrize("placement", ["memory", "disk"])
+def test_a_loader_works_after_a_fork(papers, placement):
+    loader = NeighborLoader(papers, [2, 2], batch_size=100, placement=placement)
     expected = epoch(loader)
     loader.set_epoch(0)
     child = multiprocessing.get_context("fork").Process(

@@ -25,9 +25,9 @@ def test_a_limit_on_an_enclosing_cgroup_counts(tmp_path, monkeypatch):
 
 
 def test_data_that_does_not_fit_is_not_loaded(papers, monkeypatch):
-    assert NeighborLoader(papers, [1]).placement.name == "memory"
+    assert NeighborLoader(papers, [1], memory="1GB").placement.name == "memory"
     monkeypatch.setattr(placement, "free_bytes", lambda: 0)
     monkeypatch.setattr(type(papers.features().stored), "is_loaded", False)
-    assert NeighborLoader(papers, [1]).placement.name != "memory"
+    assert NeighborLoader(papers, [1], memory="2GB").placement.name == "disk"
     with pytest.raises(InputError, match="is free"):
-        NeighborLoader(papers, [1], placement="memory")
+        NeighborLoader(papers, [1], placement="memory", memory="3GB")

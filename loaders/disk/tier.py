@@ -1,0 +1,152 @@
+"""Serve batches from the cache and the disk, within a memory budget."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from igb.loaders.disk.cache import ABSENT, SLOT_BYTES, WAYS, RowCache
+from igb.loaders.disk.foresight import USE_BYTES, Foresight
+from igb.loaders.disk.reader import RowFiles, RowReader
+from igb.loaders.gather import copy_rows
+from igb.loaders.meter import Meter
+from igb.loaders.pool import BufferPool
+from igb.loaders.threads import Crew
+from igb.loaders.tiers import HELD_BY_CONSUMER, Fetcher, Nodes
+from igb.loaders.topology import Topology
+from igb.store.array import StoredArray
+from igb.store.schema import Array
+
+# Seeing further ahead than this many uses for each cached row hardly changes what is kept.
+_USES_PER_SLOT = 5
+_MOST_BATCHES_IN_VIEW = 4096
+_SAMPLE_BYTES_PER_ROW = 64  # A sampled batch's ids and edges.
+_WORK_BYTES_PER_ROW = 400  # The sampler's and the reader's working arrays.
+_READ_BUFFERS = 16 << 20
+
+
+@dataclass(frozen=True)
+class Shares:
+    """How the budget is divided, given batches of up to `batch_rows` rows."""
+
+    batch_rows: int
+    fetch_ahead: int
+    cache_rows: int
+
+    @classmethod
+    def of(cls, budget: int, batch_rows: int, row_bytes: int, num_rows: int) -> Self:
+        batch = batch_rows * row_bytes
+        left = budget - _READ_BUFFERS - batch_rows * _WORK_BYTES_PER_ROW - HELD_BY_CONSUMER * batch
+        fetch_ahead = int(left >= batch)
+        slot = row_bytes + SLOT_BYTES + _USES_PER_SLOT * (USE_BYTES + _SAMPLE_BYTES_PER_ROW)
+        cache_rows = max(left - fetch_ahead * batch, 0) // slot
+        return cls(batch_rows, fetch_ahead, min(cache_rows, num_rows + WAYS - 1))
+
+
+class DiskTier:
+    """One cache for all node types, and for all loaders of these features under this budget."""
+
+    def __init__(
+        self, features: Mapping[int, StoredArray], topology: Topology, budget: int
+    ) -> None:
+        self.features, self.topology, self.budget = features, topology, budget
+        self.files = RowFiles(features.values())
+        self.pools = {kind: BufferPool(spare=HELD_BY_CONSUMER + 1) for kind in features}
+        self.shares = Shares(0, 0, 0)
+        self.cache = RowCache(0, self.files.row_bytes)
+        self.in_use = threading.Lock()
+
+    @contextmanager
+    def open(self, crew: Crew, meter: Meter) -> Iterator[Fetcher]:
+        with closing(RowReader(self.files, crew, meter)) as reader:
+            yield _DiskFetcher(self, reader, crew, meter)
+
+    def make_room(self, batch_rows: int) -> None:
+        """Size the cache around the batches, afresh if they have outgrown their share."""
+        row_bytes = self.files.row_bytes
+        if batch_rows > self.shares.batch_rows:
+            allowed = batch_rows + batch_rows // 10 + self.budget // 200 // row_bytes
+            self.shares = Shares.of(self.budget, allowed, row_bytes, self.files.num_rows)
+            if self.shares.cache_rows // WAYS != self.cache.capacity // WAYS:
+                self.cache = RowCache(self.shares.cache_rows, row_bytes)
+
+    def row_numbers(self, nodes: Nodes) -> Array:
+        """Return a batch's rows, numbered as the files number them."""
+        firsts = zip(self.features, self.files.first_rows, strict=True)
+        return np.concatenate([nodes[kind] + first for kind, first in firsts])
+
+    def degrees(self, rows: Array) -> Array:
+        """Return how many nodes can draw each row's node as a neighbour."""
+        degrees = np.zeros(len(rows), np.int64)
+        for (kind, array), first in zip(self.features.items(), self.files.first_rows, strict=True):
+            own = np.flatnonzero((first <= rows) & (rows < first + array.shape[0]))
+            degrees[own] = self.topology.degrees(kind, rows[own] - first)
+        return degrees
+
+
+class _DiskFetcher:
+    def __init__(self, tier: DiskTier, reader: RowReader, crew: Crew, meter: Meter) -> None:
+        self._tier, self._reader, self._crew, self._meter = tier, reader, crew, meter
+        self._foresight: Foresight | None = None
+        self._look_ahead = 0
+
+    def look_ahead(self) -> int:
+        return self._look_ahead
+
+    def fetch_ahead(self) -> int:
+        return self._tier.shares.fetch_ahead
+
+    def fetch(self, nodes: Nodes, in_view: Sequence[Nodes]) -> dict[int, Array]:
+        tier, rows = self._tier, self._tier.row_numbers(nodes)
+        with tier.in_use:
+            tier.make_room(len(rows))
+            out = {
+                kind: tier.pools[kind].take((len(nodes[kind]), array.shape[1]), array.dtype)
+                for kind, array in tier.features.items()
+            }
+            targets = np.concatenate(
+                [x.ctypes.data + np.arange(len(x)) * tier.files.row_bytes for x in out.values()]
+            )
+            try:
+                self._fill(rows, targets, in_view)
+            except BaseException:
+                tier.cache.clear()  # Slots were promised to rows that never came.
+                raise
+        return out
+
+    def _fill(self, rows: Array, targets: Array, in_view: Sequence[Nodes]) -> None:
+        cache, row_bytes = self._tier.cache, self._tier.files.row_bytes
+        slots = cache.find(rows)
+        hits, misses = np.flatnonzero(slots != ABSENT), np.flatnonzero(slots == ABSENT)
+        homes = np.empty(len(misses), np.int64)
+
+        def while_the_disk_works() -> None:
+            copy_rows(targets[hits], cache.addresses(slots[hits]), row_bytes)
+            due = self._look(len(rows), in_view)
+            cache.set_due(slots[hits], due[hits])
+            homes[:] = cache.admit(rows[misses], due[misses], self._tier.degrees(rows[misses]))
+
+        self._crew.together(
+            [lambda: self._reader.read(rows[misses], targets[misses]), while_the_disk_works]
+        )
+        kept = homes != ABSENT
+        copy_rows(cache.addresses(homes[kept]), targets[misses[kept]], row_bytes)
+        self._meter.count(cache_hits=len(hits))
+
+    def _look(self, batch_rows: int, in_view: Sequence[Nodes]) -> Array:
+        """Learn of coming batches. Returns when each row of the present one is next needed."""
+        tier, cache = self._tier, self._tier.cache
+        if self._foresight is None:
+            cache.forget_plans()
+            if cache.capacity < tier.files.num_rows:  # Else nothing will ever be turned away.
+                wanted = _USES_PER_SLOT * cache.capacity // max(batch_rows, 1)
+                self._look_ahead = min(wanted, _MOST_BATCHES_IN_VIEW)
+            self._foresight = Foresight((self._look_ahead + 2) * batch_rows * 21 // 20)
+        for nodes in in_view:
+            number, unexpected = self._foresight.show(tier.row_numbers(nodes))
+            slots = cache.find(unexpected)
+            cache.set_due(slots[slots != ABSENT], number)
+        return self._foresight.take()
