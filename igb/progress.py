@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_WORTH_A_LINE = 0.5  # Seconds.
 _requested = False
 
 
 def enable() -> None:
-    """Report progress even where standard error is not a terminal, a line for each step."""
+    """Report progress even where standard error is not a terminal, a line for each long step."""
     global _requested
     _requested = True
 
@@ -29,7 +30,8 @@ def step(description: str, total: float | None = None) -> Iterator[Callable[[flo
             yield advance
     else:
         yield lambda amount: None
-    say(f"{description}: {time.monotonic() - started:.1f} s")
+    if (seconds := time.monotonic() - started) >= _WORTH_A_LINE:
+        say(f"{description}: {seconds:.1f} s")
 
 
 @contextmanager

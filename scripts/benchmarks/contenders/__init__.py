@@ -1,7 +1,6 @@
 """Loaders and training steps behind one interface, each run in its own process and environment.
 
-A module here has a class `Contender(folder, features)`, where `features` is "memory", "mmap" or
-"mmap-random", with:
+A module here has a class `Contender(folder, features)`, where `features` is a placement, with:
 
     loader(case, seeds, with_features)  an iterable of batches
     rows(batch)                         how many nodes a batch has features for
@@ -12,7 +11,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from benchmarks import harness
@@ -26,12 +25,12 @@ def run(
     name: str,
     job: Mapping[str, Any],
     variables: Mapping[str, str] | None = None,
-    prefix: Sequence[str] = (),
-) -> list[dict[str, float]]:
-    """Run a job in a new process of the named contender, and return a result for each case."""
+    worker: str = "benchmarks.contenders.worker",
+) -> Any:
+    """Run a job in a new process of the named contender, and return the worker's results."""
     peer = ENVIRONMENTS[name]
     python = sys.executable if peer is None else harness.peer_python(peer)
-    command = [*prefix, python, "-P", "-m", "benchmarks.contenders.worker", name, json.dumps(job)]
+    command = [python, "-P", "-m", worker, name, json.dumps(job)]
     environment = os.environ | {"DGLBACKEND": "pytorch", **(variables or {})}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:

@@ -1,7 +1,6 @@
 """A dataset as the plain .npy files that peers read: the same graph, features and seeds."""
 
 import json
-import mmap
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -41,12 +40,11 @@ class PlainGraph:
             for edge_type in schema["edge_types"]
         }
         self.labels = torch.from_numpy(np.load(folder / "labels.npy"))
-        self.features = {}
+        self.features, self.maps = {}, []
         for kind in self.nodes:
             mode = None if features == "memory" else "r"
             rows = np.load(folder / f"{kind}-features.npy", mmap_mode=mode)
-            if features == "mmap-random":
-                rows.base.madvise(mmap.MADV_RANDOM)
+            self.maps += [rows.base] if mode else []
             self.features[kind] = torch.from_numpy(rows)
         self.width = self.features["paper"].shape[1]
 
