@@ -4,7 +4,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -39,6 +39,11 @@ def empty(*shape: int) -> Tensor:
 def release_buffers() -> None:
     """Give the memory that steps reuse back to the system."""
     _pools.clear()
+
+
+def call(function: Any, *arguments: object) -> Tensor:
+    """Apply one of the functions below."""
+    return cast(Tensor, function.apply(*arguments))
 
 
 class WeightedSum(torch.autograd.Function):

@@ -3,7 +3,8 @@
 No result depends on the number of threads.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -13,13 +14,20 @@ from igb.loaders.intrinsics import LINE, copy_bytes
 from igb.store.schema import Array
 from igb.training.lanes import LANES, add_rows
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 # Sums may be reordered, which lets them use vector instructions; NaN still spreads.
 _OPTIONS = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract"}}
-_serial: Any = numba.njit(**_OPTIONS)
-_parallel: Any = numba.njit(**_OPTIONS, parallel={"numpy": False, "setitem": False})
-
 # A tile of this many rows and LANES columns fits the first-level cache.
 _TILE_ROWS = 64
+
+
+def _serial(function: F) -> F:
+    return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def _parallel(function: F) -> F:
+    return cast(F, numba.njit(**_OPTIONS, parallel={"numpy": False, "setitem": False})(function))
 
 
 @_parallel

@@ -8,7 +8,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from igb.loaders.compiling import intrinsic
 
 # Eight AVX2 registers: enough independent sums to keep two multiply-add units busy.
 LANES = 64

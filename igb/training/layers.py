@@ -80,7 +80,7 @@ def _add_attention(
     edges: Edges,
     x: Rows,
     own: Tensor,
-    matrix: Rows,
+    matrix: Tensor,
     of_source: Tensor,
     of_target: Tensor,
 ) -> None:

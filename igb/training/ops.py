@@ -14,7 +14,7 @@ def weighted_sum(edges: Edges, weights: Tensor, x: Tensor) -> Tensor:
     `x` is (heads, sources, width), or (1, sources, width) when the heads read the same rows.
     """
     if _is_compiled(x, weights):
-        return compiled.WeightedSum.apply(edges, weights, x)
+        return compiled.call(compiled.WeightedSum, edges, weights, x)
     sums = [
         functional.embedding_bag(
             edges.sources,
@@ -46,7 +46,7 @@ def project(x: Tensor, matrix: Tensor) -> Tensor:
 def add_product_(out: Tensor, x: Tensor, matrix: Tensor) -> Tensor:
     """Add `x @ matrix.mT` to `out`, in place."""
     if _is_compiled(out, x, matrix):
-        return compiled.AddProduct.apply(out, x, matrix)
+        return compiled.call(compiled.AddProduct, out, x, matrix)
     return out.add_(x @ matrix.mT)
 
 
@@ -62,7 +62,7 @@ def edge_softmax(edges: Edges, scores: Tensor) -> Tensor:
 def relu_dropout_(x: Tensor, rate: float) -> Tensor:
     """Apply ReLU and then dropout to a matrix, which may be overwritten."""
     if _is_compiled(x) and x.is_contiguous() and rate:
-        return compiled.ReluDropout.apply(x, float(rate))
+        return compiled.call(compiled.ReluDropout, x, float(rate))
     return functional.dropout(x.relu_(), rate)
 
 

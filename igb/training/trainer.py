@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -113,16 +113,12 @@ class Trainer:
         }
         make = partial(self._framework.loader, self.ds, settings.fanout, **options | overrides)
         loader = make()
+        self._placement = loader.placement  # While it lives, the next loader shares its data.
         in_place = self.architecture.reads_tables and "features" not in overrides
         if in_place and self.device.type == "cpu" and loader.placement.name == "memory":
             self._tables = loaded_tables(self.ds, settings.features)
-            return make(features=False) if self._tables else loader
+            return make(features=False, placement="memory") if self._tables else loader
         return loader
-
-    @cached_property
-    def train_loader(self) -> Any:
-        """The loader that `fit` reads. While it lives, what it put in memory stays there."""
-        return self.loader("train")
 
     def forward(self, batch: Any) -> tuple[Tensor, Tensor]:
         """Return the class scores and the labels of the seeds of one of the loader's batches."""
@@ -158,7 +154,7 @@ class Trainer:
 
     def fit(self) -> list[Epoch]:
         """Train, and leave the model with the weights that did best on validation."""
-        batches = self.train_loader
+        batches = self.loader("train")
         epochs = self.settings.num_epochs(len(batches))
         history: list[Epoch] = []
         for hook in self.hooks:

@@ -35,6 +35,7 @@ def test_the_report_marks_only_synthetic_data(cli, papers, tmp_path):
     plain = cli("train", papers.path, *QUICK)
     assert all(name in plain for name in ("Test accuracy", "macro-F1", "Majority-class baseline"))
     assert "synthetic" not in plain
+    assert plain.count("Placement:") <= 1
     cli("synth", "graph", "--papers", 200, "--out", tmp_path / "made")
     assert "synthetic" in cli("train", tmp_path / "made", *QUICK)
 
