@@ -17,21 +17,18 @@ from typing import Any
 from benchmarks import harness
 
 ENVIRONMENTS = {"igb_pyg": None, "igb_dgl": None, "pyg": "pyg", "dgl": "dgl", "graphbolt": "dgl"}
-# glibc then keeps freed memory, so a batch's fresh buffer causes no page faults.
-TUNED_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
 
 
 def run(
     name: str,
     job: Mapping[str, Any],
-    variables: Mapping[str, str] | None = None,
     worker: str = "benchmarks.contenders.worker",
 ) -> Any:
     """Run a job in a new process of the named contender, and return the worker's results."""
     peer = ENVIRONMENTS[name]
     python = sys.executable if peer is None else harness.peer_python(peer)
     command = [python, "-P", "-m", worker, name, json.dumps(job)]
-    environment = os.environ | {"DGLBACKEND": "pytorch", **(variables or {})}
+    environment = os.environ | {"DGLBACKEND": "pytorch"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{name} failed with status {done.returncode}:\n{done.stderr[-3000:]}")

@@ -1,12 +1,13 @@
 """Time one contender on a job's cases, and print the results as JSON."""
 
+import ctypes
 import gc
 import json
 import sys
 import time
 from collections.abc import Callable, Iterable
 from importlib import import_module
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -25,8 +26,8 @@ def measure(contender: Any, case: SimpleNamespace, train_ids: np.ndarray) -> dic
     if case.stage == "train":
         loader, use = contender.training(case, seeds)
     else:
-        loader, use = contender.loader(case, seeds, case.stage == "features"), lambda batch: None
-    consume(contender, islice(loader, case.warm_up), use)
+        loader, use = contender.loader(case, seeds, case.stage != "sample"), lambda batch: None
+    consume(contender, islice(chain.from_iterable(repeat(loader)), case.warm_up), use)
     sizes: list[int] = []
     started = time.perf_counter()
     while not sizes or time.perf_counter() - started < case.least_seconds:
@@ -43,11 +44,20 @@ def consume(contender: Any, batches: Iterable[Any], use: Callable[[Any], object]
     return sizes
 
 
+def tune_allocator() -> None:
+    """As MALLOC_MMAP_MAX_=0 and a huge MALLOC_TRIM_THRESHOLD_: freed pages stay, and are reused."""
+    m_trim_threshold, m_mmap_max = -1, -4
+    ctypes.CDLL(None).mallopt(m_mmap_max, 0)
+    ctypes.CDLL(None).mallopt(m_trim_threshold, -1)
+
+
 def main(name: str, job: dict[str, Any]) -> None:
     folder = Path(job["folder"])
     module = import_module(f"benchmarks.contenders.with_{name}")
     contender, results = module.Contender(folder, job["features"]), []
     for case in job["cases"]:
+        if case["stage"] == "tuned":
+            tune_allocator()
         results.append(measure(contender, SimpleNamespace(**case), np.load(folder / "train.npy")))
         gc.collect()
     print(json.dumps(results))
