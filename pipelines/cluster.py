@@ -5,6 +5,8 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
 from queue import Empty
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -76,9 +78,21 @@ def cluster(
                 "`dask scheduler` prints, such as tcp://10.0.0.1:8786."
             ) from None
         stack.callback(client.close)
-        if scheduler is not None and not client.nthreads():
-            progress.say(f"Waiting for workers to join {scheduler}")
+        if not local:
+            _check_existing(client)
         yield ClusterRunner(client, local)
+
+
+def _check_existing(client: "Client") -> None:
+    probe = partial(version, "igb")
+    try:
+        found = {client.run_on_scheduler(probe), *client.run(probe).values()}
+    except PackageNotFoundError:
+        found = set()
+    if found != {probe()}:
+        raise ClusterError(f"Install igb {probe()} for the cluster's scheduler and every worker.")
+    if not client.nthreads():
+        progress.say("Waiting for workers to join the cluster")
 
 
 def _count(workers: int | None, memory: str | int | None) -> int:

@@ -22,7 +22,7 @@ from igb.pipelines.build.buckets import (
     table_file,
     winners,
 )
-from igb.pipelines.build.job import Job, run_all
+from igb.pipelines.build.job import Job, how_many, run_all
 from igb.pipelines.build.keys import ABSENT, KeyMap, mix, name_keys
 from igb.pipelines.build.nodes import all_ids, save_numbering
 from igb.pipelines.build.reading import Piece, of_kind, placed, rows_of
@@ -67,7 +67,7 @@ def _route(rows: Buckets, piece: Piece) -> None:
     def tables(counts: Counter[str]) -> Iterator[pa.Table]:
         for table in placed(job, piece, "authorships", counts):
             authors = numbers(table, "author")
-            counts["authorships/no_author_id"] += np.count_nonzero(authors < 0)
+            counts["authorships/no_author_id"] += how_many(authors < 0)
             yield kept(table.append_column("listed_name", [listed[authors]]), authors >= 0)
 
     with job.tally(f"authorships-{piece.number}") as counts:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from igb.pipelines.build import links
 from igb.pipelines.build.buckets import Buckets, gathered, kept, numbers, table_file, winners
-from igb.pipelines.build.job import Job
+from igb.pipelines.build.job import Job, how_many
 from igb.pipelines.build.keys import ABSENT, KeyMap, load, mix, save
 from igb.pipelines.build.reading import Piece, of_kind, placed, rows_of
 from igb.pipelines.fields import COARSE_FIELDS
@@ -26,13 +26,11 @@ _TOPIC = np.iinfo(np.int32).max
 def save_roles(job: Job, pieces: Sequence[Piece]) -> None:
     """Save the role of every field. One with several levels has the lowest."""
     fine = every = np.empty(0, np.int64)
-    with job.tally("roles") as counts:
-        for piece in of_kind(pieces, "fos_levels"):
-            for table in rows_of(job, piece, "fos_levels"):
-                ids, levels = numbers(table, "id"), numbers(table, "level")
-                fine = distinct(np.concatenate((fine, ids[levels == 1])))
-                every = distinct(np.concatenate((every, ids[levels >= 0])))
-                counts["fos_levels/used"] += len(table)
+    for piece in of_kind(pieces, "fos_levels"):
+        for table in rows_of(job, piece, "fos_levels"):
+            ids, levels = numbers(table, "id"), numbers(table, "level")
+            fine = distinct(np.concatenate((fine, ids[levels == 1])))
+            every = distinct(np.concatenate((every, ids[levels > 1])))
     coarse = np.array(list(COARSE_FIELDS))
     labels = np.concatenate((coarse, np.setdiff1d(fine, coarse)))
     topics = np.setdiff1d(every, labels)
@@ -70,10 +68,10 @@ def _route(rows: Buckets, label_topics: bool, piece: Piece) -> None:
             role, is_positive = roles[ids := numbers(table, "fos")], numbers(table, "score") > 0
             is_label = (role >= 0) & (role < np.where(is_positive, _TOPIC, FINE))
             is_topic = is_positive & (role >= 0 if label_topics else role == _TOPIC)
-            unknown, used = np.count_nonzero(role < 0), np.count_nonzero(is_label | is_topic)
+            unknown, used = how_many(role < 0), how_many(is_label | is_topic)
             counts["scores/unknown_field"] += unknown
             counts["scores/score_of_zero"] += len(table) - unknown - used
-            counts["scores/only_topics"] += np.count_nonzero(is_topic & ~is_label)
+            counts["scores/only_topics"] += how_many(is_topic & ~is_label)
             heads = numbers(table, "node")[is_topic]
             links.add(job, "topic", piece.source, f"{piece.number}-{number}", heads, ids[is_topic])
             labels = table.drop_columns("fos").append_column("role", [role.astype(np.int32)])

@@ -1,5 +1,6 @@
 """The files of a source, on a disk or behind any fsspec URL."""
 
+import io
 import lzma
 import os
 import re
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import fsspec
 from fsspec.compression import compr
@@ -19,6 +20,9 @@ from isal import igzip, isal_zlib
 from igb.errors import InputError, MissingExtraError
 
 _HEAD_BYTES = 64 << 10
+# ISA-L inflates three times as fast as zlib.
+_OPENERS: dict[str | None, Any] = {**compr, "gzip": igzip.open}
+_DAMAGE: tuple[Any, ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error, lzma.LZMAError)
 _CHANGE_MARKS = ("mtime", "ETag", "etag", "LastModified", "last_modified", "updated")
 
 
@@ -38,24 +42,19 @@ class File:
         return PurePosixPath(self.name.lower()).parts
 
     @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
+    def open(self, read_ahead: int = 16 << 20) -> Iterator[BinaryIO]:
         """Yield the file's bytes, decompressed as its extension says."""
-        compression = infer_compression(self.name)
         try:
-            with self.system.open(self.path, "rb") as raw:
-                # ISA-L inflates three times as fast as zlib.
-                file = (
-                    igzip.open(raw) if compression == "gzip" else compr[compression](raw, mode="r")
-                )
-                yield cast(BinaryIO, file)
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error, lzma.LZMAError) as error:
+            with self.system.open(self.path, "rb", block_size=read_ahead) as raw:
+                yield io.BufferedReader(_OPENERS[infer_compression(self.name)](raw, mode="r"))
+        except _DAMAGE as error:
             raise InputError(
                 f"{self.name} is truncated or damaged ({error}). Fetch it again."
             ) from None
 
     def first_lines(self) -> list[bytes]:
         """Return the lines that begin in the first 64 KiB, from which to tell the layout."""
-        with self.open() as file:
+        with self.open(_HEAD_BYTES) as file:
             head = file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES << 9)
         return head.removeprefix(b"\xef\xbb\xbf").replace(b"\0", b"").split(b"\n")
 

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from igb.pipelines.runner import Runner
 from igb.store.files import atomic_file
+from igb.store.schema import Array
 
 R = TypeVar("R")
 
@@ -23,6 +26,11 @@ class Sizes:
     bucket_nodes: int = 1 << 16
     # A task writes out the rows that it has gathered when they take this much.
     held_bytes: int = 32 << 20
+
+    @classmethod
+    def for_input(cls, num_bytes: int) -> "Sizes":
+        """Every bucket reads a little of every task's file, so big jobs need fewer of both."""
+        return cls() if num_bytes < 64 << 30 else cls(512 << 20, 1 << 17, 128 << 20)
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ class Job:
         counts: Counter[str] = Counter()
         yield counts
         with atomic_file(self.folder / "ledger" / task, durable=False) as file:
-            file.write(json.dumps(counts, default=int).encode())
+            file.write(json.dumps(counts).encode())
 
     def counts(self, pattern: str = "[!.]*") -> Counter[str]:
         """Return the sum of the tallies whose names match."""
@@ -52,6 +60,11 @@ class Job:
         for path in (self.folder / "ledger").glob(pattern):
             total.update(json.loads(path.read_bytes()))
         return total
+
+
+def how_many(mask: Array) -> int:
+    """Return the number of rows that a mask selects."""
+    return int(np.count_nonzero(mask))
 
 
 def run_all(runner: Runner, description: str, *tasks: Callable[[], R]) -> list[R]:

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from igb.pipelines.build import fields, papers, rulings
 from igb.pipelines.build.buckets import choose, kept, numbers, read_batches, taken
-from igb.pipelines.build.job import Job, run_all
+from igb.pipelines.build.job import Job, how_many
 from igb.pipelines.build.keys import KeyMap, load
 from igb.pipelines.build.reading import Piece, of_kind, rows_of
 from igb.pipelines.fields import COARSE_FIELDS
 from igb.pipelines.runner import Runner
 from igb.pipelines.sorting import distinct
-from igb.pipelines.splits import write_random_split
+from igb.pipelines.splits import write_splits
 from igb.store import Draft
 from igb.store.manifest import Manifest
 from igb.store.schema import UNLABELLED, Array
@@ -29,13 +29,14 @@ def write_labels(
     job: Job, pieces: Sequence[Piece], draft: Draft, seed: int, runner: Runner
 ) -> None:
     """Have workers store the arrays. Only their entries in the manifest come back."""
-    steps = (partial(_coarse, job, seed), partial(_fine, job, pieces, seed), partial(_years, job))
-    tasks = (partial(_on_copy, step, draft) for step in steps)
-    for manifest in run_all(runner, "Writing labels and splits", *tasks):
+    steps = (partial(_coarse, job), partial(_fine, job, pieces), partial(_years, job))
+    for manifest in runner.map("Writing labels", partial(_on_copy, draft), steps):
         _update(draft.manifest, manifest)
+    splits = [partial(write_splits, seed=seed)]
+    (draft.manifest,) = runner.map("Writing splits", partial(_on_copy, draft), splits)
 
 
-def _on_copy(step: Callable[[Draft], None], draft: Draft) -> Manifest:
+def _on_copy(draft: Draft, step: Callable[[Draft], None]) -> Manifest:
     step(own := copy.deepcopy(draft))
     return own.manifest
 
@@ -54,7 +55,7 @@ def _years(job: Job, draft: Draft) -> None:
     draft.set_years(writer)
 
 
-def _coarse(job: Job, seed: int, draft: Draft) -> None:
+def _coarse(job: Job, draft: Draft) -> None:
     def blocks() -> Iterator[Array]:
         for nodes in job.buckets(draft.manifest["nodes"]["paper"]):
             ruled, classes = rulings.in_bucket(job, nodes)
@@ -62,16 +63,16 @@ def _coarse(job: Job, seed: int, draft: Draft) -> None:
             labels[ruled] = classes
             yield labels
 
-    _write_task(job, draft, "coarse", blocks(), list(COARSE_FIELDS.values()), seed)
+    _write_task(job, draft, "coarse", blocks(), list(COARSE_FIELDS.values()))
 
 
-def _fine(job: Job, pieces: Sequence[Piece], seed: int, draft: Draft) -> None:
+def _fine(job: Job, pieces: Sequence[Piece], draft: Draft) -> None:
     buckets = job.buckets(draft.manifest["nodes"]["paper"])
     if sets := _commonest_sets(job, buckets):
         classes, names = KeyMap.of(np.array(list(sets))), _field_names(job, pieces)
         blocks = (classes[load(fields.bucket_file(job, "sets", nodes))] for nodes in buckets)
         class_names = [" + ".join(names[role] for role in roles) for roles in sets.values()]
-        _write_task(job, draft, "fine", blocks, class_names, seed)
+        _write_task(job, draft, "fine", blocks, class_names)
 
 
 def _commonest_sets(job: Job, buckets: Sequence[range]) -> dict[int, list[int]]:
@@ -81,18 +82,19 @@ def _commonest_sets(job: Job, buckets: Sequence[range]) -> dict[int, list[int]]:
         for nodes in buckets:
             yield from read_batches(fields.bucket_file(job, "members", nodes))
 
-    keys = [numbers(table, "key").copy() for table in summaries()]
-    keys = distinct(np.concatenate([np.empty(0, np.int64), *keys]))
+    found = (numbers(table, "key").copy() for table in summaries())
+    keys = distinct(np.concatenate([np.empty(0, np.int64), *found]))
     positions, sizes = KeyMap.of(keys), np.zeros(len(keys), np.int64)
     for table in summaries():
         sizes[positions[numbers(table, "key")]] += numbers(table, "papers")
     least = max([FINE_MIN_PAPERS, *np.sort(sizes)[::-1][FINE_CLASSES - 1 : FINE_CLASSES]])
-    wanted, members = sizes >= least, {}
+    wanted = sizes >= least
+    members: dict[int, list[int]] = {}
     for table in summaries():
-        found = positions[numbers(table, "key")]
-        lists = kept(table, wanted[found])["roles"].to_pylist()
-        members.update(zip(found[wanted[found]].tolist(), lists, strict=True))
-        wanted[found] = False
+        own = positions[numbers(table, "key")]
+        lists = kept(table, wanted[own])["roles"].to_pylist()
+        members.update(zip(own[wanted[own]].tolist(), lists, strict=True))
+        wanted[own] = False
     ranked = sorted(members, key=lambda position: (-sizes[position], members[position]))
     return {int(keys[position]): members[position] for position in ranked[:FINE_CLASSES]}
 
@@ -113,11 +115,11 @@ def _field_names(job: Job, pieces: Sequence[Piece]) -> list[str]:
 
 
 def _write_task(
-    job: Job, draft: Draft, task: str, blocks: Iterable[Array], names: Sequence[str], seed: int
+    job: Job, draft: Draft, task: str, blocks: Iterable[Array], names: Sequence[str]
 ) -> None:
     def counted() -> Iterator[Array]:
         for labels in blocks:
-            counts[f"labels/{task}/labelled"] += np.count_nonzero(labels != UNLABELLED)
+            counts[f"labels/{task}/labelled"] += how_many(labels != UNLABELLED)
             yield labels
 
     with job.tally(f"task-{task}") as counts:
@@ -125,4 +127,3 @@ def _write_task(
         writer = draft.label_array(task)
         writer.write(counted())
     draft.set_labels(task, writer, names)
-    write_random_split(draft, task, draft.add(writer).mapped, seed)

@@ -70,6 +70,6 @@ def _edges(
         for kind in RELATIONS[relation]
     )
     tables = (table for file in files for table in read_batches(file))
-    for table in gathered(tables, job.sizes.held_bytes):
+    for table in gathered(tables, job.sizes.held_bytes // 2):
         heads, tails = numbers(table, "head"), numbers(table, "tail")
         yield head[heads] if head else heads, tail[tails] if tail else tails

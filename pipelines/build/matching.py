@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from igb.pipelines.build.buckets import numbers, winners
-from igb.pipelines.build.job import Job
+from igb.pipelines.build.job import Job, how_many
 from igb.pipelines.build.keys import ABSENT, KeyMap, save, text_keys
 from igb.pipelines.build.reading import Piece, of_kind, redirects_file, rows_of
 from igb.pipelines.sorting import distinct
@@ -30,6 +30,9 @@ class _Works:
     mag_ids: Array
     families: Array
     dois: Array
+    # Works that claim more than one MAG id, and those further ids.
+    claimants: Array
+    claims: Array
 
 
 @dataclass
@@ -127,7 +130,13 @@ def _works(
 
     of_record = np.full(len(works), ABSENT)
     of_record[live] = works[live]
-    return _Works(ids, by_work("mag_id"), by_work("family"), by_work("doi")), of_record, lengths
+    claimants, claims = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    for piece, rows in zip(pieces, np.split(of_record, np.cumsum(lengths)), strict=False):
+        for table in rows_of(job, piece, "claims") if "claims" in piece.reader.kinds else ():
+            claimants.append(rows[numbers(table, "paper")])
+            claims.append(np.where(claimants[-1] >= 0, numbers(table, "mag_id"), ABSENT))
+    values = [*map(by_work, ("mag_id", "family", "doi")), *map(np.concatenate, (claimants, claims))]
+    return _Works(ids, *values), of_record, lengths
 
 
 def _place(works: _Works, papers: _Papers, keep_families: bool, tally: Counter[str]) -> Array:
@@ -135,30 +144,35 @@ def _place(works: _Works, papers: _Papers, keep_families: bool, tally: Counter[s
     rows, known = np.arange(len(works.ids)), len(papers.main_mag_ids)
     leaders = _leaders(works, keep_families)
     is_leader = leaders == rows
-    nodes = _map(papers.mag_ids)[works.mag_ids[leaders]]
-    by_mag_id = nodes >= 0
+    by_id = _map(papers.mag_ids)
+    nodes, claimed, claimants = by_id[works.mag_ids], by_id[works.claims], leaders[works.claimants]
+    is_known = nodes >= 0
+    found = winners(claimants, np.flatnonzero((claimed >= 0) & (nodes[claimants] < 0)), claimed)
+    nodes[claimants[found]] = claimed[found]
+    by_mag_id = nodes[leaders] >= 0
+    del by_id
     if known:
         by_doi = _map(papers.dois)[works.dois]
         is_unique = (by_doi >= 0) & (KeyMap.of(works.dois, leaders)[works.dois] >= 0)
         found = winners(leaders, np.flatnonzero(is_unique & ~by_mag_id), by_doi)
         nodes[leaders[found]] = by_doi[found]
     is_new = is_leader & (nodes < 0)
-    tally["versions"] = np.count_nonzero(~is_leader)
-    tally["matched_by_mag_id"] = np.count_nonzero(is_leader & by_mag_id)
-    tally["matched_by_doi"] = np.count_nonzero(is_leader & ~by_mag_id & ~is_new)
-    tally["new"] = np.count_nonzero(is_new)
+    tally["versions"] = how_many(~is_leader)
+    tally["matched_by_mag_id"] = how_many(is_leader & by_mag_id)
+    tally["matched_by_doi"] = how_many(is_leader & ~by_mag_id & ~is_new)
+    tally["new"] = how_many(is_new)
     nodes[is_new] = np.arange(known, known + tally["new"])
     nodes = nodes[leaders]
 
     papers.main_mag_ids = np.concatenate((papers.main_mag_ids, works.mag_ids[is_new]))
-    papers.mag_ids.append((np.where(by_mag_id, ABSENT, works.mag_ids), nodes))
+    papers.mag_ids.append((np.where(is_known, ABSENT, works.mag_ids), nodes))
     papers.dois.append((works.dois, nodes))
     main = np.flatnonzero(is_leader)
     if known:  # Several may have matched one paper: prefer that of its main version, then any id.
         main = winners(
             nodes, main, 2 - by_mag_id - (papers.main_mag_ids[nodes] == works.mag_ids), rows
         )
-    places = 2 * nodes + 1
+    places: Array = 2 * nodes + 1
     places[main] -= 1
     return places
 
@@ -179,7 +193,7 @@ def _leaders(works: _Works, keep_families: bool) -> Array:
 
 
 def _map(blocks: Sequence[tuple[Array, Array]]) -> KeyMap:
-    return KeyMap.gather(sum(np.count_nonzero(keys >= 0) for keys, _ in blocks), blocks)
+    return KeyMap.gather(sum(how_many(keys >= 0) for keys, _ in blocks), blocks)
 
 
 def _at(values: Array, rows: Array) -> Array:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from igb.pipelines.build import links
 from igb.pipelines.build.buckets import Buckets, choose, kept, numbers, taken
-from igb.pipelines.build.job import Job, run_all
+from igb.pipelines.build.job import Job, how_many, run_all
 from igb.pipelines.build.keys import ABSENT, KeyMap, load, save
 from igb.pipelines.build.reading import Piece, of_kind, rows_of
 from igb.pipelines.build.source import id_columns
@@ -77,7 +77,7 @@ def _route(names: Buckets, node_type: str, piece: Piece) -> None:
     def tables(counts: Counter[str]) -> Iterator[pa.Table]:
         for table in rows_of(job, piece, kind):
             found = nodes[numbers(table, "id")]
-            counts[f"{kind}/unlinked"] += np.count_nonzero(found < 0)
+            counts[f"{kind}/unlinked"] += how_many(found < 0)
             order = np.full(len(table), job.sources.index(piece.source), np.int8)
             rows = {"node": found.astype(np.uint32), "order": order, "name": table["name"]}
             yield kept(pa.table(rows), found >= 0)
@@ -102,7 +102,7 @@ def _write_part(
     table = pa.table(columns | {"name": taken(rows, "name", chosen).cast(pa.string())})
     writer.write_part(number, table.schema, [table])
     with job.tally(f"{node_type}-table-{number}") as counts:
-        counts[f"{node_type}_names/used"] = used = np.count_nonzero(chosen >= 0)
+        counts[f"{node_type}_names/used"] = used = how_many(chosen >= 0)
         counts[f"{node_type}_names/duplicates"] = len(rows) - used
 
 

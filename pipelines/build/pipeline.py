@@ -18,7 +18,7 @@ from igb.pipelines.build.checkpoints import Checkpoints
 from igb.pipelines.build.files import list_files
 from igb.pipelines.build.job import Job, Sizes
 from igb.pipelines.build.reading import Piece
-from igb.pipelines.build.source import known_sources
+from igb.pipelines.build.source import Reader, known_sources
 from igb.pipelines.cluster import cluster, memory_bytes
 from igb.pipelines.runner import Runner
 from igb.store.draft import check_target
@@ -28,7 +28,6 @@ from igb.store.table import StoredTable, TableWriter
 Location: TypeAlias = str | os.PathLike[str]
 
 SYNTHETIC_MARKER = "synthetic.txt"
-_SIZES = Sizes()
 
 
 def build(
@@ -46,7 +45,7 @@ def build(
     workers: int | None = None,
     memory: str | int | None = None,
     runner: Runner | None = None,
-    sizes: Sizes = _SIZES,
+    sizes: Sizes | None = None,
     overwrite: bool = False,
     **other_sources: Location | None,
 ) -> store.Dataset:
@@ -61,7 +60,7 @@ def build(
         seed: For the splits.
         scheduler: The address of a Dask cluster whose workers all see the sources and `out`.
         workers, memory: The local cluster's processes, and their total memory, such as "6GiB".
-        runner: Where to run the tasks, in place of a cluster.
+        runner, sizes: Where to run the tasks in place of a cluster, and how large to make them.
     """
     root = Path(out).expanduser().absolute()
     if "://" in os.fspath(out):
@@ -71,7 +70,8 @@ def build(
         raise InputError(f"max_bad_share is a share from 0 to 1, not {max_bad_share}.")
     limit = None if memory is None else memory_bytes(memory)
     locations = {"mag": mag, "s2": s2, "openalex": openalex, **other_sources}
-    pieces, credits, synthetic = _survey(locations, sizes)
+    readers, credits, synthetic = _survey(locations)
+    pieces, sizes = _cut(readers, sizes)
     sources = tuple(credits)
     ruled = _rulings(rulings, root, sources)
     options = stages.Options(seed, keep_families, label_topics, max_bad_share)
@@ -113,12 +113,13 @@ def read_papers(
 ) -> StoredTable:
     """Write the sources' merged papers under the scratch `folder`, and return their table.
 
-    It has the columns of a dataset's paper table. Every MAG id keeps a row of its own, and the
-    MAG ids of one source ascend. `sources` are `mag`, `s2` and `openalex`, as for `build`.
+    It has the columns of a dataset's paper table. Families are not collapsed, so every MAG id
+    keeps a row. `sources` are `mag`, `s2` and `openalex`, as for `build`.
     """
-    pieces, credits, _ = _survey(sources, _SIZES)
-    pieces = [p for p in pieces if {*p.reader.kinds} & {*papers.KINDS_READ, "paper_redirects"}]
-    job = Job(folder.absolute() / "work", tuple(credits), _SIZES)
+    readers, credits, _ = _survey(sources)
+    needed = {*papers.KINDS_READ, "paper_redirects"}
+    pieces, sizes = _cut([(name, r) for name, r in readers if needed & {*r.kinds}], None)
+    job = Job(folder.absolute() / "work", tuple(credits), sizes)
     shutil.rmtree(job.folder, ignore_errors=True)
     job.folder.mkdir(parents=True)
     options = stages.Options(keep_families=True, max_bad_share=max_bad_share)
@@ -133,31 +134,34 @@ def read_papers(
 
 
 def _survey(
-    locations: Mapping[str, Location | None], sizes: Sizes
-) -> tuple[list[Piece], dict[str, Source], bool]:
-    """Return the pieces to read, each source's credit by priority, and whether any is synthetic."""
+    locations: Mapping[str, Location | None],
+) -> tuple[list[tuple[str, Reader]], dict[str, Source], bool]:
+    """Return the sources' readers, their credits by priority, and whether any is synthetic."""
     known, given = known_sources(), {k: v for k, v in locations.items() if v is not None}
     if not given or not given.keys() <= known.keys():
         unknown = "".join(f"There is no source or option {k!r}. " for k in given if k not in known)
         raise InputError(f"{unknown}Give at least one of: {', '.join(f'--{k}' for k in known)}.")
-    pieces: list[Piece] = []
+    readers: list[tuple[str, Reader]] = []
     credits, synthetic = {}, False
     for name, source in known.items():
         if name in given:
             files = list_files(given[name])
             try:
-                readers = source.readers(files)
+                readers += [(name, reader) for reader in source.readers(files)]
             except InputError as error:
                 raise InputError(f"--{name}: {error}") from None
-            for reader in readers:
-                for chunk in reader.file.chunks(sizes.chunk_bytes):
-                    pieces.append(Piece(len(pieces), name, reader, chunk))
             if any(file.parts[-1] == SYNTHETIC_MARKER for file in files):
                 title, synthetic = f"Synthetic data in the format of {source.title}", True
                 credits[name] = Source(name=title, licence="none (generated)")
             else:
                 credits[name] = Source(name=source.title, licence=source.licence)
-    return pieces, credits, synthetic
+    return readers, credits, synthetic
+
+
+def _cut(readers: list[tuple[str, Reader]], sizes: Sizes | None) -> tuple[list[Piece], Sizes]:
+    sizes = sizes or Sizes.for_input(sum(reader.file.size for _, reader in readers))
+    chunks = ((name, r, chunk) for name, r in readers for chunk in r.file.chunks(sizes.chunk_bytes))
+    return [Piece(number, *chunk) for number, chunk in enumerate(chunks)], sizes
 
 
 def _rulings(path: Location | None, root: Path, sources: tuple[str, ...]) -> user_rulings.Rulings:

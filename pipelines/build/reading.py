@@ -13,7 +13,7 @@ import pyarrow as pa
 from igb.pipelines.build import bad_rows
 from igb.pipelines.build.buckets import kept, numbers, read_batches, table_file
 from igb.pipelines.build.files import Chunk
-from igb.pipelines.build.job import Job
+from igb.pipelines.build.job import Job, how_many
 from igb.pipelines.build.keys import KeyMap, load, mix, text_keys
 from igb.pipelines.build.source import KINDS, Reader
 
@@ -109,7 +109,7 @@ def placed(job: Job, piece: Piece, kind: str, counts: Counter[str]) -> Iterator[
         else:
             found, table = places[numbers(table, "paper")], table.drop_columns("paper")
             dropped = "of_dropped_record" if piece.is_staged else "unknown_paper"
-            counts[f"{kind}/{dropped}"] += np.count_nonzero(found < 0)
+            counts[f"{kind}/{dropped}"] += how_many(found < 0)
         columns = {name: table[name] for name in table.column_names}
         for name, moved in redirects.items():
             into = moved[ids := numbers(table, name)]
@@ -138,9 +138,13 @@ def _parsed(job: Job, piece: Piece) -> Iterator[dict[str, pa.Table]]:
             yield tables
 
 
+def _absent(kind: pa.DataType, size: int) -> Any:
+    return pa.nulls(size, kind) if kind == pa.large_string() else np.full(size, -1)
+
+
 def _table(kind: str, columns: Mapping[str, Any]) -> pa.Table:
     schema = KINDS[kind]
     size = len(columns[schema.names[0]])
-    arrays = [columns[name] if name in columns else np.full(size, -1) for name in schema.names]
+    arrays = [columns[f.name] if f.name in columns else _absent(f.type, size) for f in schema]
     table = pa.table(arrays, schema=schema)
     return kept(table, numbers(table, "id") >= 0) if kind.endswith(("names", "levels")) else table

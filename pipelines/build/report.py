@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+# Parts of rows that other sections account for.
+_UNREPORTED = ("claims", "fos_levels")
+
 
 def check(counts: Mapping[str, int], *sections: str) -> None:
     """Raise unless the outcomes that later tasks counted add up to the rows that were read."""
@@ -21,7 +24,7 @@ def nested(counts: Counter[str]) -> dict[str, Any]:
         counts, key=lambda key: (key.rpartition("/")[0], not key.endswith("/rows"), key)
     ):
         *path, outcome = key.split("/")
-        if path and counts.get("/".join([*path, "rows"]), 1):
+        if path and path[0] not in _UNREPORTED and counts.get("/".join([*path, "rows"]), 1):
             section = report
             for name in path:
                 section = section.setdefault(name, {})

@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from igb.errors import InputError
 from igb.pipelines.build.fields import opinions_of
-from igb.pipelines.build.job import Job, run_all
+from igb.pipelines.build.job import Job, how_many, run_all
 from igb.pipelines.build.keys import ABSENT, AMBIGUOUS, KeyMap, load, save
 from igb.pipelines.build.reading import paper_places
 from igb.pipelines.build.source import id_columns
@@ -101,8 +101,8 @@ def place(job: Job, rulings: Rulings) -> None:
     save(job.folder / "rulings", np.stack((nodes, classes)))
     with job.tally("rulings") as counts:
         counts["rulings/rows"] = len(nodes)
-        counts["rulings/used"] = np.count_nonzero(nodes >= 0)
-        counts["rulings/unknown_paper"] = np.count_nonzero(nodes < 0)
+        counts["rulings/used"] = how_many(nodes >= 0)
+        counts["rulings/unknown_paper"] = how_many(nodes < 0)
 
 
 def in_bucket(job: Job, papers: range) -> tuple[Array, Array]:
@@ -114,7 +114,8 @@ def in_bucket(job: Job, papers: range) -> tuple[Array, Array]:
 
 def first_opinion(opinions: Array) -> Array:
     """Return each paper's class in the first source that gives one."""
-    return np.take_along_axis(opinions, (opinions != UNLABELLED).argmax(0)[None], 0)[0]
+    first: Array = (opinions != UNLABELLED).argmax(0)
+    return opinions[first, np.arange(len(first))]
 
 
 def write_conflicts(job: Job, table: StoredTable, folder: Path, runner: Runner) -> None:
@@ -146,7 +147,7 @@ def _list_conflicts(job: Job, table: StoredTable, papers: range) -> Path:
         options = pyarrow.csv.WriteOptions(include_header=not papers.start)
         pyarrow.csv.write_csv(listed.append_column("title", titles), file, options)
     with job.tally(f"conflicts-{papers.start}") as counts:
-        counts["labels/coarse/conflicts"] = np.count_nonzero(in_conflict)
+        counts["labels/coarse/conflicts"] = how_many(in_conflict)
     return path
 
 

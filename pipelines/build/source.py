@@ -36,6 +36,8 @@ KINDS: dict[str, pa.Schema] = {
             "conference": _ID,
         }
     ),
+    # The further MAG ids of a record that gives several.
+    "claims": pa.schema({"paper": _ID, "mag_id": _ID}),
     "citations": pa.schema({"paper": _ID, "cited": _ID}),
     # `name` is a `name_key`.
     "authorships": pa.schema({"paper": _ID, "author": _ID, "institute": _ID, "name": _ID}),

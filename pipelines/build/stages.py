@@ -1,8 +1,9 @@
 """The stages of a build. Each leaves its results in scratch files, so a killed build resumes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from igb.errors import IGBError, InputError
 from igb.pipelines.build import (
@@ -137,15 +138,17 @@ def _match(
             f"Matching {records:,} records needs about {needed / 2**30:.1f} GiB. Run this again "
             "with a larger --memory: it will go on from here."
         )
-    tasks = [partial(matching.match, job, pieces, options.keep_families)]
-    tasks.append(partial(fields.save_roles, job, pieces))
+    tasks: list[Callable[[], Any]] = [
+        partial(matching.match, job, pieces, options.keep_families),
+        partial(fields.save_roles, job, pieces),
+    ]
     for source in job.sources:
         if source != job.sources[-1] and authors.listed_names(pieces, source):
             tasks.append(partial(authors.save_listed_names, job, pieces, source))
         for node_type in NODE_TYPES[1:]:
             if of_kind(pieces, f"{node_type}_redirects", source):
                 tasks.append(partial(matching.save_redirects, job, pieces, source, node_type))
-    count = run_all(runner, "Matching papers", *tasks)[0]
+    count: int = run_all(runner, "Matching papers", *tasks)[0]
     report.check(job.counts(), *(f"papers/{source}" for source in job.sources))
     if not count:
         raise InputError("The sources hold no papers. Give the folders of whole releases.")

@@ -52,7 +52,9 @@ class Block(ABC):
     def ids(self, name: str, letter: str = "", *, optional: bool = False) -> Array:
         """Return a column of ids, rejecting the rows that hold anything else."""
         values = self[name].integers(letter)
-        self.reject(values == MALFORMED if optional else values < 0, f"{name} is not an id")
+        self.reject(
+            values == MALFORMED if optional else values < 0, f"{name} is missing or not an id"
+        )
         return values
 
 

@@ -88,7 +88,7 @@ def _integers(data: Array, spans: Array, is_json: bool, letter: int, values: Arr
                 digits -= 1
             if start < digits < stop and byte(data, digits - 1) | 32 == letter | 32:
                 start = digits
-        value, is_number = np.uint64(0), stop - start <= _MAX_DIGITS
+        value, is_number = np.uint64(0), np.bool_(stop - start <= _MAX_DIGITS)
         for at in range(start, stop):
             digit = np.uint64(byte(data, at) - ZERO)
             value, is_number = value * np.uint64(10) + digit, is_number & (digit <= np.uint64(9))

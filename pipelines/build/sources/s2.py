@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import orjson
@@ -28,7 +29,7 @@ def _s2ag_papers(block: Block) -> Rows:
     fields = "s2fieldsofstudy[]"
     is_external = pc.equal(block[f"{fields}.source"].text(), "external").fill_null(False)
     return {
-        "papers": _papers(block, block.ids("corpusid"), "externalids.MAG", "externalids.DOI"),
+        **_papers(block, block.ids("corpusid"), "externalids.MAG", "externalids.DOI"),
         "scores": _first_field(block, fields, f"{fields}.category", np.asarray(is_external)),
         **_authors(block, block["authors[].authorId"].integers()),
     }
@@ -46,7 +47,7 @@ def _s2ag_citations(block: Block) -> Rows:
 def _s2orc(block: Block) -> Rows:
     cited = "outbound_citations[]"
     return {
-        "papers": _papers(block, block.ids("paper_id"), "mag_id", "doi"),
+        **_papers(block, block.ids("paper_id"), "mag_id", "doi"),
         "scores": _first_field(block, "mag_field_of_study[]", "mag_field_of_study[]"),
         "abstracts": {"paper": np.arange(len(block)), "abstract": block["abstract"].text()},
         "citations": {"paper": block.parents(cited), "cited": block[cited].integers()},
@@ -61,7 +62,7 @@ def _open_corpus(block: Block) -> Rows:
     holders, first = np.unique(block.parents("authors[].ids[]"), return_index=True)
     authors[holders] = block["authors[].ids[]"].integers()[first]
     return {
-        "papers": _papers(block, ids, "magId", "doi"),
+        **_papers(block, ids, "magId", "doi"),
         "scores": _first_field(block, "fieldsOfStudy[]", "fieldsOfStudy[]"),
         "abstracts": {"paper": np.arange(len(block)), "abstract": block["paperAbstract"].text()},
         "citations": {"paper": block.parents(cited), "cited": _shas(block[cited])},
@@ -69,14 +70,23 @@ def _open_corpus(block: Block) -> Rows:
     }
 
 
-def _papers(block: Block, ids: Array, mag_column: str, doi_column: str) -> dict[str, Array]:
-    return {
+def _papers(block: Block, ids: Array, mag_column: str, doi_column: str) -> Rows:
+    mag_ids = block[mag_column].integers()
+    # Some records list several, with commas between them.
+    listing = np.flatnonzero(mag_ids == MALFORMED)
+    texts = replace(block[mag_column], spans=block[mag_column].spans[listing]).text()
+    lists = pc.split_pattern_regex(texts.fill_null(""), r"\s*,\s*")
+    claims = np.maximum(Cells.of(lists.flatten()).integers(), MISSING)
+    mag_ids[listing] = claims[lists.offsets.to_numpy()[:-1]]
+    papers = {
         "id": ids,
-        "mag_id": np.maximum(block[mag_column].integers(), MISSING),
+        "mag_id": mag_ids,
         "doi": dois(block[doi_column]),
         "title": block["title"].text(),
         "year": years(block["year"]),
     }
+    claimants = listing[pc.list_parent_indices(lists).to_numpy()]
+    return {"papers": papers, "claims": {"paper": claimants, "mag_id": claims}}
 
 
 def _authors(block: Block, ids: Array) -> Rows:
@@ -110,7 +120,7 @@ def _shas(cells: Cells) -> Array:
 
 
 _AUTHORS = ("authorships", "author_names")
-_WHOLE = ("papers", "scores", "abstracts", "citations")
+_WHOLE = ("papers", "claims", "scores", "abstracts", "citations")
 # By table: keys that its records have, the columns that we read, and what they give.
 _TABLES: dict[str, tuple[set[str], str, tuple[str, ...], Callable[[Block], Rows]]] = {
     "citations": (
@@ -123,7 +133,7 @@ _TABLES: dict[str, tuple[set[str], str, tuple[str, ...], Callable[[Block], Rows]
         {"corpusid", "title"},
         "corpusid externalids.MAG externalids.DOI title year authors[].authorId authors[].name "
         "s2fieldsofstudy[].category s2fieldsofstudy[].source",
-        ("papers", "scores", *_AUTHORS),
+        ("papers", "claims", "scores", *_AUTHORS),
         _s2ag_papers,
     ),
     "abstracts": ({"corpusid", "abstract"}, "corpusid abstract", ("abstracts",), _s2ag_abstracts),
@@ -170,10 +180,13 @@ def _reader(file: File) -> Reader | None:
             keys |= orjson.loads(line.decode(errors="replace")).keys()
         except (orjson.JSONDecodeError, AttributeError):
             continue
+    if keys & {"body", "content"}:  # Full texts.
+        return None
     for table, (marks, columns, kinds, parse) in _TABLES.items():
         if marks <= keys:
             return Reader(file, table, JsonLines(tuple(columns.split())), kinds, parse)
-    if lines and (set(file.parts) & set(_TABLES) or (not keys and file.name.endswith(".gz"))):
+    is_expected = {*file.parts} & {"papers", "abstracts", "citations"}
+    if lines and (is_expected or (not keys and file.name.endswith(".gz"))):
         found = f"the keys {', '.join(sorted(keys))[:200]}" if keys else "no JSON object on a line"
         raise InputError(
             f"{file.name} has an unknown layout: it has {found}. Use the bulk files as released, "

@@ -1,0 +1,1 @@
+"""igb build beside dask.dataframe, DuckDB, pyarrow and json, on synthetic dumps."""
