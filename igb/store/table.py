@@ -99,7 +99,9 @@ class TableWriter:
         staged, rows = self.receipts / f"{part}.parquet", 0
         with (
             files.atomic_file(staged) as file,
-            pq.ParquetWriter(file, schema, compression="zstd") as writer,
+            pq.ParquetWriter(
+                file, schema, compression="zstd", use_dictionary=False, write_statistics=False
+            ) as writer,
         ):
             for block in blocks:
                 writer.write_table(block, _ROW_GROUP)

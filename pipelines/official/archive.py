@@ -28,6 +28,7 @@ from igb.store.sizes import SIZES
 UNPACKED_RATIO = 1.4
 _KINDS = {name: kind for kind, name in release.FEATURES.items()}
 _COPY_BYTES = 1 << 20
+_IsalError = cast(type[Exception], isal_zlib.error)  # Its stub has it as an instance.
 
 
 def import_archive(
@@ -73,7 +74,8 @@ def import_archive(
 @contextmanager
 def _opened(path: Path, origin: str) -> Iterator[tuple[tarfile.TarFile, Callable[[], None]]]:
     with path.open("rb") as raw, progress.step("Unpacking", path.stat().st_size) as advance:
-        stream = igzip.open(raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        is_gzip = raw.peek(2).startswith(b"\x1f\x8b")
+        stream = igzip.open(raw) if is_gzip else raw  # type: ignore[no-untyped-call]
         shown = 0
 
         def show_progress() -> None:
@@ -86,5 +88,5 @@ def _opened(path: Path, origin: str) -> Iterator[tuple[tarfile.TarFile, Callable
                 yield archive, show_progress
             while stream.read(_COPY_BYTES):  # Gzip's checksum comes last.
                 pass
-        except (tarfile.TarError, EOFError, gzip.BadGzipFile, isal_zlib.error) as error:
+        except (tarfile.TarError, EOFError, gzip.BadGzipFile, _IsalError) as error:
             raise bad_file(origin, f"is not a whole .tar or .tar.gz archive ({error})") from None

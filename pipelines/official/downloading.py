@@ -121,9 +121,8 @@ class _Download:
                     else:
                         self._archive(draft, remotes[names[0]])
                 except InputError as error:  # Which would discard days of downloading.
-                    raise DownloadError(
-                        f"{error}\nWhat was fetched is kept. To start afresh, delete {draft.stage.parent}."
-                    ) from None
+                    kept = f"What was fetched is kept. To start afresh, delete {draft.stage}."
+                    raise DownloadError(f"{error}\n{kept}") from None
 
     def _md5(self, name: str) -> str | None:
         is_checked = self.options["checksums"] == "verified"

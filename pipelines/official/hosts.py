@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field, replace
 from typing import Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from igb.errors import InputError
 
@@ -61,7 +61,7 @@ class Address:
     """A URL that is safe to show, apart from the credentials that go with it."""
 
     url: str
-    login: tuple[bytes, bytes] | None = field(default=None, repr=False)
+    login: tuple[str, str] | None = field(default=None, repr=False)
     query: str = field(default="", repr=False)
 
     @classmethod
@@ -79,7 +79,7 @@ class Address:
             )
         login = None
         if parts.username is not None:
-            login = (unquote(parts.username).encode(), unquote(parts.password or "").encode())
+            login = (_as_sent(parts.username), _as_sent(parts.password or ""))
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         return cls(url, login, parts.query)
 
@@ -101,6 +101,11 @@ def folders(size: str, dataset_type: str, mirror: Address | None) -> list[Addres
             copy / "full/processed" for copy in ([mirror] if mirror else map(Address, FULL_COPIES))
         ]
     return found
+
+
+def _as_sent(text: str) -> str:
+    """Return the string that requests, which encodes as Latin-1, sends as the URL's own bytes."""
+    return unquote_to_bytes(text).decode("latin-1")
 
 
 def _hide_queries(record: logging.LogRecord) -> bool:

@@ -54,10 +54,10 @@ _COUNTED[list(b"\x8a\x8cCXB")] = True
 
 @helper
 def _little_endian(data: Array, start: int, size: int) -> int:
-    value = 0
+    value = np.int64(0)
     for place in range(size):
         value |= np.int64(data[start + place]) << (8 * place)
-    return value
+    return int(value)
 
 
 @helper
@@ -118,7 +118,7 @@ def _scan(data: Array, state: Array, stack: Array, memo: Array, pairs: Array) ->
         elif code in (0x8C, ord("X")):  # Text: digits, or the name of a dtype such as "i8".
             value = _digits(data, start, argument, 1)
             if value < 0 and argument and _digits(data, start + 1, argument - 1, 1) >= 0:
-                tag, extra = _DTYPE, np.int64(data[start])
+                tag, extra = _DTYPE, _little_endian(data, start, 1)
         elif code in (ord("C"), ord("B")):
             tag, value, extra = _BYTES, start, argument
         elif code in (0x94, ord("q"), ord("r")):  # MEMOIZE, BINPUT, LONG_BINPUT

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from io import BufferedReader
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, Self
@@ -41,7 +41,7 @@ class Form:
     def row_bytes(self) -> int:
         return self.dtype.itemsize * math.prod(self.shape[1:])
 
-    def blocks(self, file: BufferedReader, rows: range) -> Iterator[Array]:
+    def blocks(self, file: BufferedIOBase, rows: range) -> Iterator[Array]:
         """Yield consecutive rows. Each block is overwritten by the next."""
         buffer = np.empty((max(_BLOCK_BYTES // self.row_bytes, 1), *self.shape[1:]), self.dtype)
         file.seek(self.offset + rows.start * self.row_bytes)

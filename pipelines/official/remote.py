@@ -107,6 +107,8 @@ class RemoteFile:
                 with self._request(address, 0, 1) as response:
                     self.version = _version(address, response)
                     self._has_ranges = response.status_code == 206
+                    if self._has_ranges:
+                        response.raw.read(1)  # Which lets the connection be used again.
                     self._prefer(address.url)
                     return
             except (_RefusedError, *_PASSING) as error:

@@ -19,7 +19,7 @@ from igb.store import Draft, files
 from igb.store.array_writer import ArrayWriter
 
 _HASH_BYTES = 1 << 20
-# The MD5 follows a growing file in steps of this size, and a power cut loses at most one.
+# The MD5 follows a growing file in steps of this size.
 _STEP_BYTES = 64 << 20
 _HEAD_BYTES = 16 << 10
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import re
 import tarfile
 import threading
@@ -109,6 +110,7 @@ def local_and_quick(monkeypatch):
     """No test can reach the real hosts. Small shards and pieces give mocks several of each."""
     monkeypatch.setattr(hosts, "BUCKETS", ())
     monkeypatch.setattr(hosts, "FULL_COPIES", ())
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # No test cuts the power.
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(remote, "BACKOFF_SECONDS", (0.01,) * 3)
     monkeypatch.setattr(remote, "_LEAST_PIECE", 64 << 10)

@@ -1,0 +1,1 @@
+"""Download and import, against a single stream and a plain copy."""
