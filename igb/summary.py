@@ -1,18 +1,14 @@
 """A dataset's figures, as in the IGB paper's Tables 3 and 4. Memory stays bounded at any size."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from igb import progress, store
+from igb import store
 from igb.errors import IGBError
 from igb.store import Dataset
-from igb.store.adjacency import Adjacency
 from igb.store.home import is_dataset, is_unfinished
-from igb.store.schema import PARTS, UNLABELLED, Array
-
-_BLOCK = 1 << 22
+from igb.store.schema import PARTS
+from igb.store.statistics import class_counts, degrees, homophily
 
 
 def overview(dataset: Dataset) -> dict[str, Any]:
@@ -55,7 +51,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         for name, record in manifest["features"].items()
     }
     return overview(dataset) | {
-        "degrees": {csc.edge_type[1]: _degrees(csc) for csc in dataset.adjacencies()},
+        "degrees": {csc.edge_type[1]: degrees(csc) for csc in dataset.adjacencies()},
         "homophily": tasks.get("coarse", {}).get("homophily"),
         "tasks": tasks,
         "features": features,
@@ -64,25 +60,8 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def homophily(dataset: Dataset, task: str | int = "coarse") -> float | None:
-    """Return the share of citations between labelled papers that join two of one class."""
-    if "cites" not in dataset.num_edges:
-        return None
-    labels, cites = dataset.stored_labels(task).mapped, dataset.adjacency("cites")
-    alike = labelled = 0
-    with progress.step(f"Measuring {task} homophily", cites.num_edges) as advance:
-        for block in cites.blocks():
-            citing, cited = (labels.take(ids) for ids in cites.pairs(block))
-            known = (citing != UNLABELLED) & (cited != UNLABELLED)
-            labelled += int(np.count_nonzero(known))
-            alike += int(np.count_nonzero(known & (citing == cited)))
-            advance(len(block))
-    return alike / labelled if labelled else None
-
-
 def _task(dataset: Dataset, task: str) -> dict[str, Any]:
-    labels = dataset.stored_labels(task).mapped
-    labelled = sum(int(np.count_nonzero(block != UNLABELLED)) for block in _blocks(labels))
+    labelled = int(class_counts(dataset, task).sum())
     splits = {
         scheme: {part: dataset.array(record["tasks"][task][part]).shape[0] for part in PARTS}
         for scheme, record in dataset.manifest["splits"].items()
@@ -91,30 +70,10 @@ def _task(dataset: Dataset, task: str) -> dict[str, Any]:
     return {
         "classes": len(dataset.class_names(task)),
         "labelled": labelled,
-        "share_labelled": labelled / max(len(labels), 1),
+        "share_labelled": labelled / max(dataset.num_nodes["paper"], 1),
         "homophily": homophily(dataset, task),
         "splits": splits,
     }
-
-
-def _degrees(adjacency: Adjacency) -> dict[str, Any]:
-    """Return how many neighbours a loader can draw for a node through this relation."""
-    indptr = adjacency.indptr.mapped
-    degrees = map(np.subtract, _blocks(indptr[1:]), _blocks(indptr[:-1]))
-    blocks = [(int(d.min()), int(d.max()), int(np.count_nonzero(d == 0))) for d in degrees]
-    least, most, isolated = zip(*blocks or [(0, 0, 0)], strict=True)
-    return {
-        "node_type": adjacency.edge_type[2],
-        "edges": adjacency.num_edges,
-        "min": min(least),
-        "mean": adjacency.num_edges / max(len(indptr) - 1, 1),
-        "max": max(most),
-        "isolated": sum(isolated),
-    }
-
-
-def _blocks(values: Array) -> Iterator[Array]:
-    return (values[start : start + _BLOCK] for start in range(0, len(values), _BLOCK))
 
 
 def _bytes(dataset: Dataset, paths: Iterable[str]) -> int:
