@@ -18,7 +18,7 @@ def test_a_run_has_its_own_process_and_writes_every_output(cli, papers, tmp_path
     assert set(found["seconds"]) == {"sample", "fetch", "read", "copy", "compute", "wait"}
     assert run["gpu_use"] is None
     assert run["base_memory_bytes"] <= run["peak_memory_bytes"] < usage.peak_memory()
-    assert run["bottleneck"]["sentence"] in report.read_text()
+    assert run["bottleneck"]["sentence"].partition(":")[0] in report.read_text()
     events = json.loads(trace.read_text())["traceEvents"]
     computed = [event["dur"] for event in events if event["name"] == "compute"]
     assert len(computed) == 5

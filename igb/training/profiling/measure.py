@@ -35,8 +35,8 @@ def measure(ds: Dataset, settings: Settings, steps: int, warmup: float) -> Run:
     needs = Needs(trainer.ds, settings.classes, settings.features)
     base_memory, started = usage.memory(), time.perf_counter()
     # The trainer's own loader may leave the features to the model, and so not say where they are.
-    placement = trainer.loader("train", features=settings.features).placement
-    loader = trainer.loader("train")
+    with_features = trainer.loader("train", features=settings.features)
+    placement, loader = with_features.placement, trainer.loader("train")
     if not len(loader):
         raise InputError("The split has no training papers. Label more, or use another split.")
     loaded = time.perf_counter()
@@ -59,17 +59,20 @@ def measure(ds: Dataset, settings: Settings, steps: int, warmup: float) -> Run:
 
     counts = meter.totals[LEAD_IN + steps] - meter.totals[LEAD_IN]
     spans = sorted((s for s in meter.spans if s.stage != "wait"), key=lambda span: span.start)
-    seconds = dict.fromkeys(STAGES, 0.0)
-    for stage in ("sample", "fetch", "copy"):  # Each has one span for each batch, in order.
-        own = [span for span in spans if span.stage == stage][LEAD_IN : LEAD_IN + steps]
-        seconds[stage] = sum((span.stop - span.start for span in own), 0.0)
-    seconds["read"] = meter.read_seconds[LEAD_IN + steps] - meter.read_seconds[LEAD_IN]
+    before, after = meter.times[LEAD_IN], meter.times[LEAD_IN + steps]
+    seconds = {stage: after.get(stage, 0.0) - before.get(stage, 0.0) for stage in STAGES}
+    # Sampling may be hundreds of batches ahead, so pick out the spans of the timed ones.
+    sampled = [span for span in spans if span.stage == "sample"][LEAD_IN : LEAD_IN + steps]
+    seconds["sample"] = sum(span.stop - span.start for span in sampled)
     seconds["compute"] = sum(step.done - step.served for step in timed)
     seconds["wait"] = sum(step.served - step.asked for step in timed)
 
     rows = sum(step.rows for step in timed)
     disk_bytes = counts["disk_bytes"] if is_disk else sum(step.disk_bytes for step in timed)
-    limit = None
+    hits = limit = None
+    if placement.name in ("disk", "uva") and counts["rows"]:
+        # On the way to a GPU, the counts run a few batches ahead of the steps.
+        hits = round(counts["cache_hits"] / counts["rows"] * rows)
     if placement.name in ("disk", "mmap"):
         limit = read_limit(
             needs.features.values(), disk_bytes // row_bytes // steps, loader.threads
@@ -80,7 +83,7 @@ def measure(ds: Dataset, settings: Settings, steps: int, warmup: float) -> Run:
         reason=placement.reason,
         budget_bytes=placement.budget,
         data_bytes=sum(array.nbytes for array in needs.arrays),
-        reads_in_place=loader.placement.tier is None,
+        reads_in_place=loader.placement is not placement,
         threads=loader.threads,
         steps=steps,
         steps_per_epoch=len(loader),
@@ -94,7 +97,7 @@ def measure(ds: Dataset, settings: Settings, steps: int, warmup: float) -> Run:
         epoch_start_seconds=sum(step.served - step.asked for step in timed if step.starts_epoch),
         rows=rows,
         bytes=rows * row_bytes,
-        cache_hits=counts.get("cache_hits", 0 if is_disk else None),
+        cache_hits=hits,
         page_faults=sum(step.page_faults for step in timed),
         disk_bytes=disk_bytes,
         disk_limit_bytes_per_second=limit,

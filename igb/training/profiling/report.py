@@ -1,5 +1,6 @@
 """One HTML page that holds all it needs."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -23,6 +24,7 @@ h2 { font-size: 1.15rem; margin: 2rem 0 0 }
 h3 { font-size: 1rem; margin: .8rem 0 0 }
 small, .about { opacity: .75; font-weight: normal; margin: .2rem 0 .6rem }
 .verdict { background: #8881; border-left: 4px solid #0072b2; padding: .1rem 1rem }
+code { white-space: nowrap }
 .group { margin: .5rem 0 .8rem }
 .row { display: grid; grid-template-columns: 9rem 1fr 6.5rem; gap: .6rem; margin: 3px 0 }
 .row b { font-weight: normal; text-align: right }
@@ -48,7 +50,7 @@ def html_report(profile: Profile) -> str:
     """Return the page. It runs no script and loads nothing."""
     runs, title = profile.runs, escape(table.title(profile))
     verdicts = [
-        f"<b>{escape(run.placement)}.</b> {escape(bottleneck(run).sentence)}" for run in runs
+        f"<b>{escape(run.placement)}.</b> {_prose(bottleneck(run).sentence)}" for run in runs
     ]
     if compared := comparison(runs):
         verdicts.insert(0, f"<b>{escape(compared)}</b>")
@@ -57,7 +59,7 @@ def html_report(profile: Profile) -> str:
         f"<style>{_STYLE}</style></head><body><h1>{title}</h1>",
         f'<p class="about">{escape(table.conditions(profile))}</p>',
         f'<div class="verdict">{_each("p", verdicts)}</div>',
-        f"<ul>{_each('li', map(escape, notes(profile)))}</ul>",
+        f"<ul>{_each('li', map(_prose, notes(profile)))}</ul>",
         _section("A step, as the model sees it", "These two add up to the wall time."),
         legend(("compute", "wait")),
         bars([[_per_step(run, ("compute", "wait")) for run in runs]]),
@@ -72,12 +74,16 @@ def html_report(profile: Profile) -> str:
         legend(STAGES),
         *map(timeline, runs),
         *_disk(runs),
-        _section("Memory", "The peak beyond the libraries and the model, with mapped pages."),
+        _section("Memory", "The peak beyond the libraries, with the model's working memory."),
         bars([_memory(run) for run in runs]),
         _section("All figures", "Projections leave out loading, warm-up and validation."),
         f'<div class="figures"><table>{_figures(profile)}</table></div></body></html>\n',
     ]
     return "\n".join(parts)
+
+
+def _prose(text: str) -> str:
+    return re.sub(r"--[a-z-]+", r"<code>\g<0></code>", escape(text))
 
 
 def _each(tag: str, contents: Iterable[str]) -> str:

@@ -88,9 +88,9 @@ class Run:
 
     @property
     def ignores_budget(self) -> bool:
-        """Whether the placement held more data than its budget, as all but `disk` may."""
+        """Whether the placement held more data than its budget, as those without a cache may."""
         held = min(self.data_bytes, self.peak_memory_bytes - self.base_memory_bytes)
-        return self.placement != "disk" and held > self.budget_bytes
+        return self.placement in ("memory", "mmap", "uva") and held > self.budget_bytes
 
     def as_dict(self) -> dict[str, Any]:
         """Return the figures, measured and derived, ready for JSON."""

@@ -21,19 +21,19 @@ class BatchMeter(Meter):
     def __init__(self) -> None:
         super().__init__(trace=True)
         self.totals: list[Counter[str]] = [Counter()]
-        self.read_seconds = [0.0]
+        self.times: list[dict[str, float]] = [{}]
 
     def count(self, **amounts: int) -> None:
         super().count(**amounts)
         if "batches" in amounts:
             with self._lock:
                 self.totals.append(self.counts.copy())
-                self.read_seconds.append(self.seconds.get("read", 0.0))
+                self.times.append(dict(self.seconds))
 
 
 @dataclass(frozen=True)
 class Step:
-    """When the model asked for a batch, got it and was done, and the system's counts meanwhile."""
+    """When the model asked for a batch, got it and was done, and what was read meanwhile."""
 
     asked: float
     served: float
@@ -48,8 +48,13 @@ def run_steps(
     trainer: Trainer, loader: Loader[Any], first_epoch: int
 ) -> Generator[Step, None, None]:
     """Train without end, epoch after epoch. No time falls between one step and the next."""
+
+    def disk_bytes() -> int:  # The system counts no reads of a file system that is not a disk's.
+        is_disk = loader.placement.name == "disk"
+        return loader.meter.counts["disk_bytes"] if is_disk else usage.disk_bytes()
+
     loader.set_epoch(first_epoch)
-    asked, read, faults = time.perf_counter(), usage.disk_bytes(), usage.page_faults()
+    asked, read, faults = time.perf_counter(), disk_bytes(), usage.page_faults()
     with loader:
         while True:
             starts_epoch = True
@@ -57,7 +62,7 @@ def run_steps(
                 served = time.perf_counter()
                 trainer.step(batch).item()  # On a GPU, this waits for the step's queued work.
                 rows = _rows(batch)
-                now = time.perf_counter(), usage.disk_bytes(), usage.page_faults()
+                now = time.perf_counter(), disk_bytes(), usage.page_faults()
                 yield Step(
                     asked, served, now[0], starts_epoch, rows, now[1] - read, now[2] - faults
                 )

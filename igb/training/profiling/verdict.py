@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from igb.training.profiling.result import Profile, Run
+from igb.training.profiling.result import STAGES, Profile, Run
 from igb.training.profiling.units import milliseconds, rate, share, size
 
 # A model that waits less than this share of the time has little to gain from a faster loader.
@@ -35,6 +35,12 @@ def bottleneck(run: Run) -> Bottleneck:
 
 def _cause_of_waiting(run: Run) -> tuple[str, str, str]:
     seconds = run.seconds
+    if run.placement in ("uva", "gpu"):
+        stage = max(("sample", "fetch", "copy"), key=seconds.__getitem__)
+        cause = f"{STAGES[stage].lower()} ({milliseconds(seconds[stage] / run.steps)} a batch)"
+        if stage == "fetch" and run.placement == "uva":
+            return stage, cause, "use --placement gpu if the data fits, or narrower --features"
+        return stage, cause, "lower --fanout, or raise --batch-size"
     # Sampling is spread over the loader's threads; one thread fetches and copies.
     pace = {"sample": seconds["sample"] / run.threads, "fetch": seconds["fetch"]}
     pace["copy"] = seconds["copy"] / (run.threads if run.reads_in_place else 1)
@@ -91,15 +97,16 @@ def comparison(runs: Sequence[Run]) -> str | None:
     """Return a sentence on which of several placements is fastest."""
     if len(runs) < 2:
         return None
-    first, *others = ranked = sorted(runs, key=lambda run: run.step_seconds)
-    ratios = [run.step_seconds / first.step_seconds for run in others]
-    if ratios[-1] < _NOISE:
-        sentence = f"The placements are within {share(_NOISE - 1)} of each other"
-    else:
-        rest = (f"{run.placement} {x:.1f}x" for run, x in zip(others, ratios, strict=True))
-        sentence = f"A step is shortest with {first.placement}, against {', '.join(rest)}"
+    ranked = sorted(runs, key=lambda run: run.step_seconds)
+    ratios = [(run, run.step_seconds / ranked[0].step_seconds) for run in ranked]
+    level = [run for run, ratio in ratios if ratio < _NOISE]
+    sentence = f"Fastest: {' and '.join(run.placement for run in level)}"
+    if len(level) > 1:
+        sentence += f", within {share(_NOISE - 1)} of each other"
+    for run, ratio in ratios[len(level) :]:
+        sentence += f"; {run.placement} takes {ratio:.1f}x as long"
     kept = [run for run in ranked if not run.ignores_budget]
-    if first.ignores_budget and kept:
+    if kept and all(run.ignores_budget for run in level):
         sentence += f"; within the memory budget, choose {kept[0].placement}"
     return f"{sentence}."
 
@@ -116,8 +123,8 @@ def notes(profile: Profile) -> list[str]:
         if run.ignores_budget:
             where = "the system's page cache" if name == "mmap" else "memory"
             found.append(
-                f"{name} kept more than the budget of {size(run.budget_bytes)} in {where}, so its "
-                "figures do not stand for a dataset that outgrows memory."
+                f"{name} held more than the budget of {size(run.budget_bytes)} in {where}, "
+                "so its figures do not show what that budget allows."
             )
         if not run.is_warm:
             found.append(

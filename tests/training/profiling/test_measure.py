@@ -53,6 +53,7 @@ def test_every_row_is_a_cache_hit_or_a_read(tmp_path):
     ds = igb.from_arrays(tmp_path / "ds", edges, pages, np.arange(600) % 3)
     run = measure(ds, Settings(placement="disk", memory="20MiB", **SMALL), 8, 0)
     assert 0 < run.cache_hits < run.rows
+    assert not run.is_warm
     assert run.cache_hits + run.disk_bytes // 4096 == run.rows
     assert 0 < run.seconds["read"] < run.seconds["fetch"]
 

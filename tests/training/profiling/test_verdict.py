@@ -19,6 +19,7 @@ MAPPED = {"placement": "mmap", "cache_hits": None}
         ({"sample": 12, "wait": 2, "page_faults": 10**5}, "sample", "raise --memory"),
         ({"fetch": 9, "wait": 8, "page_faults": 10**5} | MAPPED, "fetch", "--placement disk"),
         ({"fetch": 2, "wait": 1, "peak_gpu_memory_bytes": 1} | MAPPED, "fetch", "uva"),
+        ({"fetch": 2, "wait": 1, "placement": "uva"}, "fetch", "--placement gpu"),
         ({"copy": 2, "wait": 1}, "copy", "--batch-size"),
         ({"fetch": 0.6, "wait": 0.3, "epoch_start_seconds": 0.3}, "wait", "first batch"),
     ],
@@ -38,7 +39,7 @@ def test_a_gpu_is_not_told_to_use_a_gpu(made_up_run):
 def test_a_winner_that_broke_the_budget_is_not_recommended(made_up_run, made_up_profile):
     runs = made_up_run(wait=2), made_up_run(peak_memory_bytes=5 * GIB, **MAPPED)
     assert comparison(runs) == (
-        "A step is shortest with mmap, against disk 3.0x; within the memory budget, choose disk."
+        "Fastest: mmap; disk takes 3.0x as long; within the memory budget, choose disk."
     )
     (note,) = notes(made_up_profile(*runs))
     assert "page cache" in note
