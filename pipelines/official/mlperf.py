@@ -12,7 +12,7 @@ from igb.store.schema import UNLABELLED, Array
 
 SEED = 42
 _SHARES = {"train": 0.6, "val": 0.005, "test": 0.0}
-# From this size on, torch's releases shuffle in different ways, so there is no one reference.
+# From this size on, torch shuffles by another method. MLPerf's own pool is below it.
 _MAX_POOL = (2**32 - 1) // 20
 _BLOCK = 1 << 20
 
