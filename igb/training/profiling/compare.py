@@ -11,9 +11,8 @@ from typing import Any
 import psutil
 
 from igb import progress, store
-from igb.errors import IGBError, InputError
+from igb.errors import IGBError, InputError, needs_extra
 from igb.loaders.memory import parse_size
-from igb.loaders.placement import PLACEMENTS
 from igb.store import Dataset
 from igb.training.profiling.defaults import MOST_STEPS, STEPS, WARMUP_SECONDS
 from igb.training.profiling.result import Profile
@@ -66,6 +65,9 @@ def profile(
 
 
 def _placements(given: str | Sequence[str]) -> list[str]:
+    with needs_extra("pyg"):  # Either framework brings torch.
+        from igb.loaders.placement import PLACEMENTS
+
     text = given if isinstance(given, str) else ",".join(given)
     names = list(dict.fromkeys(re.findall(r"[^\s,;]+", text.lower())))
     if not names or not set(names) <= set(PLACEMENTS):
