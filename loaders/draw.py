@@ -30,6 +30,12 @@ def below(key: np.uint64, number: int, bound: int) -> int:
 
 
 @inlined
+def is_span(first: int, last: int, total: int) -> bool:
+    """Return whether two offsets bound edges that exist, few enough to draw from."""
+    return 0 <= first <= last <= total and last - first <= 1 << 32
+
+
+@inlined
 def choose(key: np.uint64, first: int, degree: int, count: int, out: Array, at: int) -> None:
     """Write `count` distinct numbers of [first, first + degree) from out[at], all sets alike."""
     if count == degree:
@@ -60,6 +66,12 @@ def choose(key: np.uint64, first: int, degree: int, count: int, out: Array, at: 
 def derive_key(seed: int, epoch: int, number: int) -> int:
     """Return the key of one batch of an epoch, or of its order if `number` is -1."""
     return int(np.int64(subkey(subkey(subkey(np.uint64(0), seed), epoch), number)))
+
+
+@kernel
+def relation_key(key: int, hop: int, number: int) -> int:
+    """Return the key of one relation's draws in one hop of a batch."""
+    return int(np.int64(subkey(subkey(np.uint64(key), hop), number)))
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 from numba import carray
 
 from igb.loaders.compiling import inlined, kernel
-from igb.loaders.draw import choose, subkey
+from igb.loaders.draw import choose, is_span, relation_key, subkey
 from igb.loaders.intrinsics import pointer, prefetch
 from igb.store.schema import Array
 
@@ -64,7 +64,7 @@ def expand(
                     num_nodes[relation.target],
                     targets,
                     fanouts[hop, number],
-                    subkey(subkey(np.uint64(key), hop), number),
+                    np.uint64(relation_key(key, hop, number)),
                     ids,
                     num_edges,
                     offsets[segment.offsets :],
@@ -111,7 +111,7 @@ def _draw(
         prefetch(relation.indptr + 8 * targets[np.uint64(min(index + _AHEAD, len(targets) - 1))])
         node = targets[index]
         first, last = indptr[np.uint64(node)], indptr[np.uint64(node + 1)]
-        if not 0 <= first <= last <= total or last - first > 1 << 32:
+        if not is_span(first, last, total):
             return -1
         count = last - first if fanout < 0 else min(last - first, fanout)
         offsets[index] = stop - start

@@ -3,44 +3,40 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, TypeVar
-from weakref import WeakSet
+from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, TypeVar, cast
+from weakref import WeakSet, finalize
 
 import numpy as np
+import torch
 
 from igb.errors import InputError
+from igb.loaders.batch import RawBatch
+from igb.loaders.cuda.card import SIDE_STREAMS
+from igb.loaders.cuda.feed import Feed
+from igb.loaders.devices import open_device
 from igb.loaders.meter import Meter
 from igb.loaders.needs import Needs
-from igb.loaders.placement import place
-from igb.loaders.sampler import Rule, Sample, Sampler
-from igb.loaders.seeds import InputNodes, SeedBatch, Seeds, whole_number
+from igb.loaders.placement import ON_GPU, place
+from igb.loaders.sampler import Rule, Sampler
+from igb.loaders.seeds import InputNodes, Seeds, Values, whole_number
 from igb.loaders.threads import Crew, default_threads, in_view
 from igb.loaders.tiers import Fetcher
 from igb.loaders.topology import Fanouts, fanout_table
 from igb.store import Dataset
-from igb.store.schema import Array
 
 if TYPE_CHECKING:
-    import torch
+    from igb.loaders.cuda.resident import Resident
 
 B = TypeVar("B")
+T = TypeVar("T")
 
 
 @dataclass
 class _Position:
     epoch: int
     batches: int
-
-
-@dataclass(frozen=True)
-class RawBatch:
-    """A batch before a framework's classes hold it. Node types go by number."""
-
-    seeds: SeedBatch
-    sample: Sample
-    features: dict[int, Array] = field(default_factory=dict)
 
 
 class Loader(ABC, Generic[B]):
@@ -63,7 +59,8 @@ class Loader(ABC, Generic[B]):
         self_loops: bool = False,
         placement: str = "auto",
         memory: str | int | None = None,
-        device: "str | torch.device" = "cpu",
+        device: str | torch.device = "cpu",
+        gpu_memory: str | int | None = None,
         num_workers: int = 0,
         rank: int = 0,
         world_size: int = 1,
@@ -74,7 +71,9 @@ class Loader(ABC, Generic[B]):
                 "Use igb.open, or igb.from_arrays for a graph of your own."
             )
         self.dataset = dataset
-        self.device = _usable_device(device)
+        self.device, card = open_device(device, placement in ON_GPU)
+        if card is not None:
+            self._check_device()
         self.threads = whole_number("num_workers", num_workers, 0) or default_threads()
         self.seeds = Seeds(
             input_nodes, dataset.num_nodes, batch_size, shuffle, drop_last, seed, rank, world_size
@@ -84,17 +83,20 @@ class Loader(ABC, Generic[B]):
         if self.rule == "dgl":  # DGL lists layers, the first of which is the outermost hop.
             fanouts = fanouts[::-1].copy()
 
-        self.placement = place(Needs(dataset, task, features), placement, memory)
+        self.placement = place(Needs(dataset, task, features), placement, memory, card, gpu_memory)
         self.topology = self.placement.topology
         self.sampler = Sampler(self.topology, fanouts, self.rule, self_loops)
         self.meter = Meter()
         self._next = self._latest = _Position(0, 0)
         self._epochs: WeakSet[Generator[B, None, None]] = WeakSet()
+        self._release: Callable[[], object] | None = None
+        self._acquire()
 
     def __len__(self) -> int:
         return len(self.seeds)
 
     def __iter__(self) -> Iterator[B]:
+        self._acquire()
         self._latest, self._next = self._next, _Position(self._next.epoch + 1, 0)
         batches = self._run(self._latest)
         self._epochs.add(batches)
@@ -122,9 +124,12 @@ class Loader(ABC, Generic[B]):
         self._next = self._latest = _Position(*place)
 
     def close(self) -> None:
-        """End the threads of any iterator that is still held. Dropping an iterator does too."""
+        """End any iterator's threads, and give up pinned and GPU memory until the next epoch."""
         for batches in list(self._epochs):
             batches.close()
+        if self._release is not None:
+            self._release()
+            self._release = None
 
     def __enter__(self) -> Self:
         return self
@@ -136,48 +141,97 @@ class Loader(ABC, Generic[B]):
     def _assemble(self, raw: RawBatch) -> B:
         """Return the batch as the framework's own loader would."""
 
-    def _labels_of(self, node_type: str, ids: Array) -> Array | None:
+    def _check_device(self) -> None:
+        """Raise if the framework cannot hold a batch on this loader's GPU."""
+
+    def _acquire(self) -> None:
+        if (feed := self.placement.feed) is not None and self._release is None:
+            feed.acquire()
+            release = self._release = finalize(self, feed.release)
+            release.atexit = False
+
+    def _labels_of(self, raw: RawBatch, node_type: str, ids: Values) -> Values | None:
+        """Return the labels of the first nodes of a type in a batch, which are `ids`."""
         if self.placement.labels is None or node_type != "paper":
             return None
+        if raw.labels is not None:
+            return raw.labels[: len(ids)]
         return self.placement.labels.take(ids).astype(np.int64)
 
     def _run(self, position: _Position) -> Generator[B, None, None]:
         numbers = range(position.batches, len(self))
         with ExitStack() as stack:
-            batches = self._start(stack, partial(self._sample, position.epoch), numbers)
+            batches = self._start(stack, position.epoch, numbers)
             for _ in numbers:
                 yield self._wait_for(batches, position)  # Unnamed: only the consumer keeps it.
         if self._latest is position:
             self._latest = self._next
 
-    def _start(
-        self, stack: ExitStack, sample: Callable[[int], RawBatch], numbers: range
-    ) -> Iterator[B]:
+    def _start(self, stack: ExitStack, epoch: int, numbers: range) -> Iterator[B]:
         """Chain the stages. Leaving `stack` ends their threads, and then what those were using."""
-        crew, tier, threads = Crew(self.threads), self.placement.tier, self.threads
+        crew, feed = Crew(self.threads), self.placement.feed
+        if feed is None:
+            return self._on_host(stack, crew, epoch, numbers, self._finish)
+        if self.placement.name in ON_GPU:
+            stack.enter_context(crew)
+            make = partial(self._make_on_gpu, epoch)
+            ready = crew.ahead(make, numbers, SIDE_STREAMS, lambda: SIDE_STREAMS)
+        else:
+            # The two host batches that this stage holds are those that a consumer otherwise would.
+            fetched = self._on_host(stack, crew, epoch, numbers, self._with_labels)
+            ready = crew.ahead(partial(self._copy, feed), fetched, 1, lambda: 1)
+        # On the consumer's thread, so that whatever a framework queues is in the consumer's stream.
+        return map(self._finish, map(feed.hand_over, ready))
+
+    def _on_host(
+        self,
+        stack: ExitStack,
+        crew: Crew,
+        epoch: int,
+        numbers: range,
+        finish: Callable[[RawBatch], T],
+    ) -> Iterator[T]:
+        tier, threads, sample = self.placement.tier, self.threads, partial(self._sample, epoch)
         if tier is None:
             stack.enter_context(crew)
             return crew.ahead(
-                lambda number: self._finish(sample(number)), numbers, threads, lambda: 2 * threads
+                lambda number: finish(sample(number)), numbers, threads, lambda: 2 * threads
             )
         fetcher = stack.enter_context(tier.open(crew, self.meter))
         stack.enter_context(crew)
         samples = in_view(crew.ahead(sample, numbers, threads, lambda: threads), fetcher.look_ahead)
-        return crew.ahead(partial(self._fetch, fetcher), samples, 1, fetcher.fetch_ahead)
+        return crew.ahead(partial(self._fetch, fetcher, finish), samples, 1, fetcher.fetch_ahead)
 
     def _sample(self, epoch: int, number: int) -> RawBatch:
         with self.meter.timing("sample"):
             seeds = self.seeds.batch(epoch, number)
             return RawBatch(seeds, self.sampler.sample(seeds.ids, seeds.key))
 
-    def _fetch(self, fetcher: Fetcher, job: tuple[RawBatch, list[RawBatch]]) -> B:
+    def _fetch(
+        self,
+        fetcher: Fetcher,
+        finish: Callable[[RawBatch], T],
+        job: tuple[RawBatch, list[RawBatch]],
+    ) -> T:
         raw, coming = job
         with self.meter.timing("fetch"):
             rows = fetcher.fetch(raw.sample.nodes, [later.sample.nodes for later in coming])
         self.meter.count(
             rows=sum(map(len, rows.values())), bytes=sum(x.nbytes for x in rows.values())
         )
-        return self._finish(replace(raw, features=rows))
+        return finish(replace(raw, features=rows))
+
+    def _make_on_gpu(self, epoch: int, number: int) -> RawBatch:
+        resident = cast("Resident", self.placement.feed)
+        return resident.make(self.sampler, self.seeds.batch(epoch, number), number, self.meter)
+
+    def _with_labels(self, raw: RawBatch) -> RawBatch:
+        nodes = dict(zip(self.topology.node_types, raw.sample.nodes, strict=True))
+        return replace(raw, labels=self._labels_of(raw, "paper", nodes.get("paper")))
+
+    def _copy(self, feed: Feed, raw: RawBatch) -> RawBatch:
+        with self.meter.timing("copy"):
+            return feed.copy(raw)
 
     def _finish(self, raw: RawBatch) -> B:
         self.meter.count(batches=1)
@@ -189,13 +243,3 @@ class Loader(ABC, Generic[B]):
             batch = next(batches)
         position.batches += 1
         return batch
-
-
-def _usable_device(device: "str | torch.device") -> "torch.device":
-    import torch
-
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, TypeError) as error:
-        raise InputError(f"The device {device!r} cannot be used: {error}") from None
-    return torch.device(device)

@@ -4,6 +4,8 @@ import math
 import threading
 import weakref
 from collections import deque
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -29,7 +31,7 @@ class BufferPool:
             return np.empty(shape, dtype)
         buffer = self._reuse(size)
         if buffer is None:
-            buffer = aligned(size + size // 4)  # Batches vary, and untouched pages cost nothing.
+            buffer = self._allocate(size)
         # Through a memoryview, the lease and not the buffer is the base of every later view.
         lease = np.frombuffer(buffer.data, np.uint8, size)
         weakref.finalize(lease, self._free.append, buffer).atexit = False
@@ -40,6 +42,9 @@ class BufferPool:
         with self._taking:
             self._free.clear()
 
+    def _allocate(self, size: int) -> Array:
+        return aligned(size + size // 4)  # Batches vary, and untouched pages cost nothing.
+
     def _reuse(self, size: int) -> Array | None:
         """Return a spare buffer that fits. Failing that, drop one that batches have outgrown."""
         with self._taking:
@@ -48,6 +53,9 @@ class BufferPool:
             buffer = spare.pop(found) if spare else None
             self._free.extend(spare)
         return buffer if buffer is not None and len(buffer) >= size else None
+
+
+NewPool: TypeAlias = Callable[..., BufferPool]
 
 
 def aligned(size: int) -> Array:

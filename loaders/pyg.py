@@ -4,15 +4,16 @@ from itertools import pairwise
 from typing import Any
 
 from igb.errors import needs_extra
-from igb.loaders.loader import Loader, RawBatch
 
 with needs_extra("pyg"):
-    import torch
     from torch_geometric.data import Data, HeteroData
 
+from igb.loaders.batch import RawBatch, as_tensor
+from igb.loaders.loader import Loader
 from igb.loaders.pyg_stores import FeatureStore, GraphStore
+from igb.loaders.whole_pyg import to_pyg
 
-__all__ = ["FeatureStore", "GraphStore", "NeighborLoader"]
+__all__ = ["FeatureStore", "GraphStore", "NeighborLoader", "to_pyg"]
 
 
 class NeighborLoader(Loader[Any]):
@@ -33,14 +34,14 @@ class NeighborLoader(Loader[Any]):
             nodes, reached = raw.sample.nodes[kind], raw.sample.reached[kind]
             arrays = {
                 "x": raw.features.get(kind),
-                "y": self._labels_of(node_type, nodes),
+                "y": self._labels_of(raw, node_type, nodes),
                 "n_id": nodes,
                 "input_id": raw.seeds.positions.get(kind),
             }
             store = batch[node_type] if is_heterogeneous else batch
             for name, values in arrays.items():
                 if values is not None:
-                    store[name] = torch.from_numpy(values).to(self.device)
+                    store[name] = as_tensor(values).to(self.device)
             if kind not in raw.features:
                 store["num_nodes"] = len(nodes)
             if kind in raw.seeds.ids:
@@ -48,7 +49,7 @@ class NeighborLoader(Loader[Any]):
             store["num_sampled_nodes"] = [stop - start for start, stop in pairwise([0, *reached])]
         for edge_type, edges in zip(self.topology.edge_types, raw.sample.edges, strict=True):
             store = batch[edge_type] if is_heterogeneous else batch
-            store["edge_index"] = torch.from_numpy(edges.ends.reshape(2, -1)).to(self.device)
-            store["e_id"] = torch.from_numpy(edges.ids).to(self.device)
+            store["edge_index"] = as_tensor(edges.ends.reshape(2, len(edges.ids))).to(self.device)
+            store["e_id"] = as_tensor(edges.ids).to(self.device)
             store["num_sampled_edges"] = edges.per_hop
         return batch

@@ -9,6 +9,7 @@ import numpy as np
 
 from igb.loaders import expand as kernels
 from igb.loaders.pool import BufferPool
+from igb.loaders.seeds import Values
 from igb.loaders.topology import Topology
 from igb.store import files
 from igb.store.schema import Array
@@ -21,10 +22,10 @@ _FIRST_CAPACITY = 1 << 16
 class SampledEdges:
     """One relation's edges, hop after hop. Nodes are positions in the sample's node lists."""
 
-    ids: Array
+    ids: Values
     # Every edge's source, and then in PyG's rule every edge's target, or in DGL's rule each hop's
     # CSC offsets. Kept together, they are PyG's edge_index without a copy.
-    ends: Array
+    ends: Values
     per_hop: list[int]
 
 
@@ -32,7 +33,7 @@ class SampledEdges:
 class Sample:
     """The subgraph around a batch of seeds. Lists follow the topology's types and relations."""
 
-    nodes: Sequence[Array]  # Seeds first, then each hop's new nodes.
+    nodes: Sequence[Values]  # Seeds first, then each hop's new nodes.
     reached: list[list[int]]  # For each type, its number of nodes before hop 1 and after each hop.
     edges: Sequence[SampledEdges]
 
@@ -64,6 +65,7 @@ class Sampler:
         self.topology = topology
         self.fanouts = fanouts
         self.rule = rule
+        self.loops = [int(self_loops and of.source == of.target) for of in topology.relations]
         self._relations = np.zeros(len(topology.relations), kernels.RELATION)
         for number, relation in enumerate(topology.relations):
             self._relations[number] = (
@@ -73,7 +75,7 @@ class Sampler:
                 len(relation.indices),
                 relation.source,
                 relation.target,
-                self_loops and relation.source == relation.target,
+                self.loops[number],
             )
         self._num_nodes = np.array(list(topology.num_nodes.values()), np.int64)
         self._idle: deque[_Workspace] = deque()  # They outlast an epoch's threads.

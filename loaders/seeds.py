@@ -16,14 +16,15 @@ from igb.store.schema import Array, node_ids
 InputNodes: TypeAlias = (
     ArrayLike | str | tuple[str, ArrayLike | None] | Mapping[str, ArrayLike | None] | None
 )
+Values: TypeAlias = Any  # An array on the host, or a tensor on a GPU.
 
 
 @dataclass(frozen=True)
 class SeedBatch:
     """By node type number: the seeds, and their positions in that type's input nodes."""
 
-    ids: dict[int, Array]
-    positions: dict[int, Array]
+    ids: dict[int, Values]
+    positions: dict[int, Values]
     key: int
 
 

@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 
 from igb.loaders.gather import gather
 from igb.loaders.meter import Meter
-from igb.loaders.pool import BufferPool
+from igb.loaders.pool import BufferPool, NewPool
 from igb.loaders.threads import Crew
 from igb.store.schema import Array
 
@@ -46,10 +46,12 @@ class Tier(Protocol):
 class HostTier:
     """Rows in addressable memory: `memory` holds a copy of them, and `mmap` a map of the files."""
 
-    def __init__(self, tables: Mapping[int, Array], batch_budget: int) -> None:
+    def __init__(
+        self, tables: Mapping[int, Array], batch_budget: int, new_pool: NewPool = BufferPool
+    ) -> None:
         self.tables = tables
         self.batch_budget = batch_budget
-        self.pools = {kind: BufferPool() for kind in tables}
+        self.pools = {kind: new_pool() for kind in tables}
 
     def open(self, crew: Crew, meter: Meter) -> AbstractContextManager[Fetcher]:
         return nullcontext(_HostFetcher(self, crew))

@@ -13,7 +13,7 @@ from igb.loaders.disk.foresight import USE_BYTES, Foresight
 from igb.loaders.disk.reader import RowFiles, RowReader
 from igb.loaders.gather import copy_rows
 from igb.loaders.meter import Meter
-from igb.loaders.pool import BufferPool
+from igb.loaders.pool import BufferPool, NewPool
 from igb.loaders.threads import Crew
 from igb.loaders.tiers import HELD_BY_CONSUMER, Fetcher, Nodes
 from igb.loaders.topology import Topology
@@ -50,11 +50,15 @@ class DiskTier:
     """One cache for all node types, and for all loaders of these features under this budget."""
 
     def __init__(
-        self, features: Mapping[int, StoredArray], topology: Topology, budget: int
+        self,
+        features: Mapping[int, StoredArray],
+        topology: Topology,
+        budget: int,
+        new_pool: NewPool = BufferPool,
     ) -> None:
         self.features, self.topology, self.budget = features, topology, budget
         self.files = RowFiles(features.values())
-        self.pools = {kind: BufferPool(spare=HELD_BY_CONSUMER + 1) for kind in features}
+        self.pools = {kind: new_pool(spare=HELD_BY_CONSUMER + 1) for kind in features}
         self.shares = Shares(0, 0, 0)
         self.cache = RowCache(0, self.files.row_bytes)
         self.in_use = threading.Lock()

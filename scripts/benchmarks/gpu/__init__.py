@@ -1,0 +1,1 @@
+"""The GPU path: its batches against the CPU's, and its speed."""
