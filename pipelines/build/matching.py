@@ -100,10 +100,12 @@ def _works(
         lengths.append(0)
         for table in rows_of(job, piece, "papers"):
             lengths[-1] += len(table)
-            for name, held in blocks.items():
-                held.append(
-                    text_keys(table[name]) if name == "doi" else numbers(table, name).copy()
-                )
+            for name in ("id", "updated", "mag_id", "family"):
+                blocks[name].append(numbers(table, name).copy())
+            is_alone = len(job.sources) == 1
+            blocks["doi"].append(
+                np.full(len(table), ABSENT) if is_alone else text_keys(table["doi"])
+            )
 
     def column(name: str) -> Array:
         return np.concatenate([np.empty(0, np.int64), *blocks.pop(name)])
@@ -124,8 +126,9 @@ def _works(
     tally["duplicates"] = len(present) - len(ids)
 
     def by_work(name: str) -> Array:
-        values = np.full(len(ids), ABSENT)
-        np.maximum.at(values, works[live], column(name)[live])
+        values, given = np.full(len(ids), ABSENT), column(name)
+        rows = live[given[live] >= 0]
+        np.maximum.at(values, works[rows], given[rows])
         return values
 
     of_record = np.full(len(works), ABSENT)
@@ -183,7 +186,8 @@ def _leaders(works: _Works, keep_families: bool) -> Array:
     if not keep_families:
         keys = np.where(works.families >= 0, works.families, keys)
     leaders = np.arange(len(keys))
-    shared = np.flatnonzero((KeyMap.of(keys)[keys] < 0) & (keys >= 0))
+    ordered = np.sort(keys)
+    shared = np.flatnonzero(KeyMap.of(ordered[1:][ordered[1:] == ordered[:-1]])[keys] != ABSENT)
     groups = np.unique(keys[shared], return_inverse=True)[1]
     first = winners(groups, np.arange(len(shared)), 1 - (works.mag_ids == keys)[shared], shared)
     of_group = np.empty(len(first), np.int64)

@@ -53,9 +53,8 @@ def _with_duckdb(mag: Path, out: Path, runner) -> tuple[float, int]:
 
 def _with_dask(mag: Path, out: Path, runner) -> tuple[float, int]:
     started, text = time.perf_counter(), {"sep": "\t", "header": None, "quoting": 3}
-    # Faster than its threaded scheduler. With the peer-to-peer shuffle, the sort hangs.
-    settings = {"scheduler": runner.client, "dataframe.shuffle.method": "tasks"}
-    with runner.client.as_current(), dask.config.set(settings):
+    # Its fastest shuffle, on threads: on a distributed scheduler, the sort can hang for good.
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "tasks"}):
         papers = dd.read_csv(mag / "Papers.txt", usecols=[0], dtype="int64", **text)
         ids = np.sort(papers[0].compute().to_numpy())
         nodes = dd.from_pandas(pd.DataFrame({"id": ids, "n": np.arange(len(ids), dtype="i4")}), 1)
@@ -72,7 +71,7 @@ def _with_dask(mag: Path, out: Path, runner) -> tuple[float, int]:
 def run(dumps: Path, papers: int, work: Path, repeats: int) -> None:
     mag = view(dumps / "mag", work / "citations", lambda name: name in _FILES, flat=True)
     counts = set()
-    with warm_cluster(work, "dask.dataframe") as runner:
+    with warm_cluster(work) as runner:
 
         def contender(job):
             def measure() -> float:

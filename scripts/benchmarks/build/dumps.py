@@ -36,10 +36,10 @@ def view(source: Path, target: Path, is_wanted: Callable[[str], bool], flat: boo
 
 
 @contextmanager
-def warm_cluster(work: Path, *preload: str) -> Iterator[ClusterRunner]:
+def warm_cluster(work: Path) -> Iterator[ClusterRunner]:
     """Yield a local cluster that has already run a small build."""
     small = dumps_of(work, 2000, 0.6)
-    with cluster(preload=["igb.pipelines.build", *preload]) as runner:
+    with cluster(preload=["igb.pipelines.build"]) as runner:
         shutil.rmtree(build(work / "out", small / "mag", small / "s2", runner=runner).path)
         yield runner
 
