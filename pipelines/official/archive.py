@@ -20,6 +20,7 @@ from igb.errors import InputError
 from igb.pipelines.official import assemble, features, release
 from igb.pipelines.official.folder import Contents, OfficialFolder
 from igb.pipelines.official.npy import bad_file
+from igb.pipelines.official.origin import adopt
 from igb.pipelines.synth.space import check_space
 from igb.store import Draft
 from igb.store.sizes import SIZES
@@ -37,13 +38,14 @@ def import_archive(
     """Fill a draft from the archive at `path`, which messages call `origin`."""
     folder = OfficialFolder(draft.scratch / "unpacked", origin)
     shutil.rmtree(folder.path, ignore_errors=True)
-    wanted = release.PAPER_FILES if heterogeneous is False else release.FILES
+    files = release.PAPER_FILES if heterogeneous is False else release.FILES
+    wanted = (*files, release.EXPORT_RECORD)
     forms, writers, seen = {}, {}, []
     with _opened(path, origin) as (archive, show_progress):
         for member in archive:
             parts = PurePosixPath(member.name).parts
-            name = "/".join(parts[-2:])
-            is_other_size = size and any(part in SIZES and part != size for part in parts[-4:-3])
+            name = "/".join(parts[-2:]).removeprefix("processed/")
+            is_other_size = size and any(part in SIZES and part != size for part in parts[-4:-2])
             if name not in wanted or not member.isfile() or is_other_size:
                 continue
             if name in seen:
@@ -69,6 +71,7 @@ def import_archive(
     writers = {kind: writers[kind] for kind in contents.node_types}
     assemble.set_features(draft, writers, forms["paper"].name)
     assemble.write_graph(draft, folder, contents, seed)
+    adopt(draft, folder.path)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 
 from igb import store
 from igb.errors import InputError
-from igb.pipelines.official import archive, assemble, features, release
+from igb.pipelines.official import archive, assemble, features, origin, release
 from igb.pipelines.official.folder import Contents, OfficialFolder
 from igb.pipelines.synth.space import check_space
 from igb.store.draft import check_target
@@ -76,6 +76,7 @@ def _import_folder(
         assemble.set_features(draft, writers, files["paper"].form.name)
         if tail:
             assemble.report(draft)["patched_rows"] = len(tail)
+        origin.adopt(draft, folder.path)
     return target
 
 

@@ -21,6 +21,7 @@ ID_MAPS = {kind: f"{kind}/{kind}_id_index_mapping.npy" for kind in NODE_TYPES}
 LABELS = {"coarse": "paper/node_label_19.npy", "fine": "paper/node_label_2K.npy"}
 EDGES = {name: f"{a}__{name}__{b}/edge_index.npy" for name, (a, b) in RELATIONS.items()}
 TAIL = "paper/node_feat_5M_tail.npy"
+EXPORT_RECORD = "export.json"  # Ours: only `igb export` writes it.
 PAPER_FILES = (FEATURES["paper"], *LABELS.values(), ID_MAPS["paper"], EDGES["cites"])
 FILES = (*FEATURES.values(), *LABELS.values(), *ID_MAPS.values(), *EDGES.values())
 

@@ -17,7 +17,7 @@ import numpy as np
 
 PAGE = 4096
 # Our cache is timed while it fills, and again once it is full and in its steady state.
-COLD, FILLING, WARM = 5, 45, 20
+COLD, FILLING, WARM = 4, 66, 20
 
 
 def epoch(contender: Any, folder: Path, **options: Any) -> tuple[Any, Iterator[Any]]:
