@@ -8,11 +8,11 @@ import numpy as np
 
 from igb.store.schema import Array
 
-_MAP_FIXED = 0x10  # The same on Linux and macOS; Python's mmap takes no address.
+MAP_FIXED = 0x10  # The same on Linux and macOS; Python's mmap takes no address.
 
-_mmap = ctypes.CDLL(None, use_errno=True).mmap
-_mmap.restype = ctypes.c_void_p
-_mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64)
+map_at = ctypes.CDLL(None, use_errno=True).mmap
+map_at.restype = ctypes.c_void_p
+map_at.argtypes = (ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64)
 
 
 class Region:
@@ -25,8 +25,8 @@ class Region:
     def place(self, descriptor: int, offset: int, size: int) -> None:
         """Show the first `size` bytes of an open file at `offset`, a multiple of the page size."""
         address = self.bytes.ctypes.data + offset
-        flags = mmap.MAP_SHARED | _MAP_FIXED
-        if _mmap(address, size, mmap.PROT_READ, flags, descriptor, 0) != address:
+        flags = mmap.MAP_SHARED | MAP_FIXED
+        if map_at(address, size, mmap.PROT_READ, flags, descriptor, 0) != address:
             code = ctypes.get_errno()
             raise OSError(code, os.strerror(code))
 

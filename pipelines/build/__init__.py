@@ -1,5 +1,5 @@
 """Build a dataset from the dumps of MAG, Semantic Scholar and OpenAlex (docs/building.md)."""
 
-from igb.pipelines.build.pipeline import build, read_papers
+from igb.pipelines.build.pipeline import build
 
-__all__ = ["build", "read_papers"]
+__all__ = ["build"]

@@ -70,7 +70,7 @@ def _write_part(job: Job, num_papers: int, writer: TableWriter, part: tuple[int,
     texts, languages = read("abstracts", "abstract"), read("languages", "language")
     columns["abstract"] = best(texts, "abstract")
     columns["year"] = best(records, "year").cast(pa.int16())
-    columns["language"] = _commonest(languages, len(papers))
+    columns["language"] = commonest_language(languages, len(papers))
     table = pa.table(columns)
     schema = pa.schema(
         field.with_type(pa.string()) if field.type == pa.large_string() else field
@@ -95,7 +95,7 @@ def _write_part(job: Job, num_papers: int, writer: TableWriter, part: tuple[int,
             counts[f"{kind}/superseded"] = len(rows) - empty - used
 
 
-def _commonest(rows: pa.Table, size: int) -> pa.Array:
+def commonest_language(rows: pa.Table, size: int) -> pa.Array:
     """Return each paper's commonest language, ties to the first in alphabetical order."""
     given = rows["language"].combine_chunks().dictionary_encode()
     # A cell may list several codes, of which the first counts.

@@ -1,8 +1,7 @@
-"""The two ways in: build a dataset, or only read the sources' papers."""
+"""Find the sources' files, and build a dataset of them."""
 
 import errno
 import os
-import shutil
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -12,8 +11,8 @@ from typing import TypeAlias
 
 from igb import store
 from igb.errors import IGBError, InputError
-from igb.pipelines.build import bad_rows, papers, stages
 from igb.pipelines.build import rulings as user_rulings
+from igb.pipelines.build import stages
 from igb.pipelines.build.checkpoints import Checkpoints
 from igb.pipelines.build.files import list_files
 from igb.pipelines.build.job import Job, Sizes
@@ -23,7 +22,6 @@ from igb.pipelines.cluster import cluster, memory_bytes
 from igb.pipelines.runner import Runner
 from igb.store.draft import check_target
 from igb.store.manifest import TABLES, Provenance, Source
-from igb.store.table import StoredTable, TableWriter
 
 Location: TypeAlias = str | os.PathLike[str]
 
@@ -70,8 +68,8 @@ def build(
         raise InputError(f"max_bad_share is a share from 0 to 1, not {max_bad_share}.")
     limit = None if memory is None else memory_bytes(memory)
     locations = {"mag": mag, "s2": s2, "openalex": openalex, **other_sources}
-    readers, credits, synthetic = _survey(locations)
-    pieces, sizes = _cut(readers, sizes)
+    readers, credits, synthetic = survey(locations)
+    pieces, sizes = cut_into_pieces(readers, sizes)
     sources = tuple(credits)
     ruled = _rulings(rulings, root, sources)
     options = stages.Options(seed, keep_families, label_topics, max_bad_share)
@@ -108,32 +106,7 @@ def build(
     return store.open(root)
 
 
-def read_papers(
-    folder: Path, runner: Runner, *, max_bad_share: float = 0.01, **sources: Location | None
-) -> StoredTable:
-    """Write the sources' merged papers under the scratch `folder`, and return their table.
-
-    It has the columns of a dataset's paper table. Families are not collapsed, so every MAG id
-    keeps a row. `sources` are `mag`, `s2` and `openalex`, as for `build`.
-    """
-    readers, credits, _ = _survey(sources)
-    needed = {*papers.KINDS_READ, "paper_redirects"}
-    pieces, sizes = _cut([(name, r) for name, r in readers if needed & {*r.kinds}], None)
-    job = Job(folder.absolute() / "work", tuple(credits), sizes)
-    shutil.rmtree(job.folder, ignore_errors=True)
-    job.folder.mkdir(parents=True)
-    options = stages.Options(keep_families=True, max_bad_share=max_bad_share)
-    count = stages.read_and_match(job, pieces, options, None, runner)
-    parts = len(job.buckets(count))
-    writer = TableWriter("paper", job.folder.with_name("paper"), job.folder / "receipts", parts)
-    papers.write_papers(job, pieces, count, writer, runner)
-    bad_rows.check_share(job, pieces, max_bad_share)
-    table = writer.finish()
-    shutil.rmtree(job.folder)
-    return table
-
-
-def _survey(
+def survey(
     locations: Mapping[str, Location | None],
 ) -> tuple[list[tuple[str, Reader]], dict[str, Source], bool]:
     """Return the sources' readers, their credits by priority, and whether any is synthetic."""
@@ -158,7 +131,10 @@ def _survey(
     return readers, credits, synthetic
 
 
-def _cut(readers: list[tuple[str, Reader]], sizes: Sizes | None) -> tuple[list[Piece], Sizes]:
+def cut_into_pieces(
+    readers: list[tuple[str, Reader]], sizes: Sizes | None
+) -> tuple[list[Piece], Sizes]:
+    """Return the files' chunks, and the sizes of tasks: by default, those that suit the input."""
     sizes = sizes or Sizes.for_input(sum(reader.file.size for _, reader in readers))
     chunks = ((name, r, chunk) for name, r in readers for chunk in r.file.chunks(sizes.chunk_bytes))
     return [Piece(number, *chunk) for number, chunk in enumerate(chunks)], sizes

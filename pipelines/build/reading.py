@@ -67,7 +67,7 @@ def stage(job: Job, piece: Piece) -> None:
             held[kind].clear()
 
         records = 0
-        for tables in _parsed(job, piece):
+        for tables in parsed(job, piece):
             for kind, table in tables.items():
                 if "paper" in table.column_names:
                     table = table.set_column(0, "paper", [numbers(table, "paper") + records])
@@ -86,7 +86,7 @@ def rows_of(job: Job, piece: Piece, kind: str) -> Iterator[pa.Table]:
     """Yield a piece's rows of one kind, a few megabytes at a time."""
     if piece.is_staged:
         return read_batches(piece.staged_file(job, kind))
-    return (tables[kind] for tables in _parsed(job, piece))
+    return (tables[kind] for tables in parsed(job, piece))
 
 
 def paper_places(job: Job, source: str) -> KeyMap:
@@ -124,7 +124,8 @@ def redirects_file(job: Job, source: str, node_type: str) -> Path:
     return job.folder / "redirects" / f"{source}-{node_type}"
 
 
-def _parsed(job: Job, piece: Piece) -> Iterator[dict[str, pa.Table]]:
+def parsed(job: Job, piece: Piece) -> Iterator[dict[str, pa.Table]]:
+    """Yield each block's rows by kind, and record those that cannot be read."""
     reader = piece.reader
     with bad_rows.recorded(job, piece) as (counts, check):
         for block in reader.format.blocks(piece.chunk):

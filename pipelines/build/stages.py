@@ -40,14 +40,6 @@ class Options:
     max_bad_share: float = 0.01
 
 
-def read_and_match(
-    job: Job, pieces: Sequence[Piece], options: Options, memory: int | None, runner: Runner
-) -> int:
-    """Stage the files that describe nodes, match the papers, and return their count."""
-    _stage(job, pieces, options, runner)
-    return _match(job, pieces, options, memory, runner)
-
-
 def run(
     job: Job,
     pieces: Sequence[Piece],

@@ -10,6 +10,7 @@ from igb import progress, store
 from igb.errors import DatasetBusyError, DatasetExistsError, NotInDatasetError
 from igb.pipelines.embeddings import control, names
 from igb.pipelines.embeddings.texts import TEXT_COLUMNS, TextJob
+from igb.pipelines.official import release
 from igb.pipelines.runner import Runner, ThreadRunner
 from igb.store.schema import check_name
 
@@ -57,7 +58,9 @@ def build_embeddings(
     name = check_name("feature set", default_name if name is None else name)
     asked = {"model": source, "seed": seed} if source == names.RANDOM else {"model": source}
     if name in ds.feature_sets and not overwrite:
-        if not asked.items() <= ds.manifest["features"][name]["made"].items():
+        made = ds.manifest["features"][name]["made"]
+        is_official = made == release.FEATURES_MADE and source == names.SHORT_NAMES["roberta"]
+        if not (is_official or asked.items() <= made.items()):
             raise DatasetExistsError(
                 f"The dataset already has a feature set {name!r}, made another way. Choose "
                 "another --name, or replace it with --overwrite."
@@ -120,7 +123,11 @@ def _check_text(ds: store.Dataset) -> None:
         columns = manifest["tables"][kind]["columns"] if kind in manifest["tables"] else []
         has_text = set(TEXT_COLUMNS.get(kind, ())) & set(columns)
         if not has_text and MEANS.get(kind) not in manifest["relations"]:
+            sources = "--mag, --s2 or --openalex" if kind == "paper" else "--mag or --openalex"
+            lacking = "" if "mag_id" in columns else " That needs MAG ids, and these have none."
             raise NotInDatasetError(
-                f"{ds.path} has no text for its {kind} nodes, so there is nothing to embed. "
+                f"{ds.path} has no text for its {kind} nodes, so there is nothing to embed. The "
+                "official release ships none. Join a source's records to the nodes first: run "
+                f"`igb attach {ds.path}` with {sources} and that source's folder.{lacking} "
                 "Datasets from `igb build` have text; `--model random` needs none."
             )

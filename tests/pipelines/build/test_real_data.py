@@ -4,7 +4,7 @@ import json
 import pytest
 
 import igb
-from igb.pipelines.build import build, read_papers
+from igb.pipelines.build import build
 from igb.pipelines.runner import ThreadRunner
 
 
@@ -99,9 +99,3 @@ def test_every_s2ag_dataset_in_one_folder(from_real):
     report = from_real(s2="samples/s2ag").report
     rows = {table: counts["rows"] for table, counts in report["files"]["s2"].items()}
     assert rows == {"papers": 100, "abstracts": 100, "citations": 120}
-
-
-def test_read_papers(real_data, tmp_path, from_real):
-    root = real_data / "mag-s2-3000"
-    table = read_papers(tmp_path / "scratch", ThreadRunner(), mag=root / "mag", s2=root / "s2")
-    assert table.read() == from_real(mag="mag-s2-3000/mag", s2="mag-s2-3000/s2").ds.table()
