@@ -10,16 +10,18 @@ import numpy as np
 from numba import cuda
 
 from igb.loaders import draw
+from igb.loaders.cuda.card import is_simulated
 from igb.store.schema import Array
 
 Kernel = Callable[..., None]
 
 
-def _compiled(function: Any, device: bool = False) -> Kernel:
-    return cast(Kernel, cuda.jit(function, device=device))
+def _compiled(function: Any) -> Kernel:
+    return cast(Kernel, cuda.jit(function))
 
 
-_choose = _compiled(cast(Any, draw.choose).py_func, device=True)
+# The simulator's arrays cannot enter compiled code, so there the same source is interpreted.
+_choose = cast(Any, draw.choose).py_func if is_simulated() else draw.choose
 
 
 @_compiled

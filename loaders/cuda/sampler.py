@@ -80,8 +80,8 @@ class CardSampler:
                 draw.ids, draw.sources = none.new_empty((2, size))
                 given = relation_key(key, hop, number), total, draw.targets, loops, draw.spans
                 launch(kernels.choose_edges, len(draw.targets), *given, draw.offsets, draw.ids)
-                given = self._graph[number][1], total, num_sources, draw.ids, draw.sources
-                launch(kernels.look_up, size, *given, damaged[number, 1])
+                read = self._graph[number][1], total, num_sources, draw.ids, draw.sources
+                launch(kernels.look_up, size, *read, damaged[number, 1])
         for number, part, _ in damaged.nonzero().tolist():
             stored_csc = self._relations[number].stored
             array = stored_csc.indices if part else stored_csc.indptr
