@@ -39,6 +39,8 @@ def inventory() -> dict[str, Any]:
 def summarise(dataset: Dataset) -> dict[str, Any]:
     """Return the overview with degrees, labels and homophily, which take a pass over the graph."""
     manifest = dataset.manifest
+    for path in manifest["arrays"]:
+        dataset.array(path).check_sizes()
     tasks = {task: _task(dataset, task) for task in manifest["labels"]}
     features = {
         name: {

@@ -40,7 +40,7 @@ class DataLoader(Loader[tuple[Any, Any, list[Any]]]):
             {names[kind]: as_tensor(ids).to(self.device) for kind, ids in nodes}
             for nodes in (enumerate(raw.sample.nodes), raw.seeds.ids.items())
         )
-        if self.dataset.is_heterogeneous:
+        if self.data.is_heterogeneous:
             return inputs, outputs, blocks
         return inputs[names[0]], outputs[names[0]], blocks
 
@@ -55,4 +55,4 @@ class DataLoader(Loader[tuple[Any, Any, list[Any]]]):
 
     @cached_property
     def _blocks(self) -> BlockBuilder:
-        return BlockBuilder(self.topology, self.dataset.is_heterogeneous)
+        return BlockBuilder(self.topology, self.data.is_heterogeneous)

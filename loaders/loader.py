@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, TypeVar, cast
 from weakref import WeakSet, finalize
+from zlib import crc32
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from igb.loaders.needs import Needs
 from igb.loaders.placement import ON_GPU, place
 from igb.loaders.sampler import Rule, Sampler
 from igb.loaders.seeds import InputNodes, Seeds, Values, whole_number
-from igb.loaders.threads import Crew, default_threads, in_view
+from igb.loaders.threads import Crew, close_from_outside, default_threads, in_view
 from igb.loaders.tiers import Fetcher
 from igb.loaders.topology import Fanouts, fanout_table
 from igb.store import Dataset
@@ -70,7 +71,7 @@ class Loader(ABC, Generic[B]):
                 f"A loader reads an igb dataset, not a {type(dataset).__name__}. "
                 "Use igb.open, or igb.from_arrays for a graph of your own."
             )
-        self.dataset = dataset
+        self.data = dataset
         self.device, card = open_device(device, placement in ON_GPU)
         if card is not None:
             self._check_device()
@@ -79,11 +80,13 @@ class Loader(ABC, Generic[B]):
             input_nodes, dataset.num_nodes, batch_size, shuffle, drop_last, seed, rank, world_size
         )
         self.batch_size = self.seeds.batch_size
+        self.dataset = range(self.seeds.size)  # As in torch: loops divide by its length.
         fanouts = fanout_table(num_neighbors, dataset.edge_types)
         if self.rule == "dgl":  # DGL lists layers, the first of which is the outermost hop.
             fanouts = fanouts[::-1].copy()
 
-        self.placement = place(Needs(dataset, task, features), placement, memory, card, gpu_memory)
+        needs = Needs(dataset, task, features)
+        self.placement = place(needs, placement, memory, card, gpu_memory, world_size)
         self.topology = self.placement.topology
         self.sampler = Sampler(self.topology, fanouts, self.rule, self_loops)
         self.meter = Meter()
@@ -110,11 +113,11 @@ class Loader(ABC, Generic[B]):
 
     def state_dict(self) -> dict[str, int]:
         """Return the place after the last batch handed out, for `load_state_dict`."""
-        return asdict(self._latest) | self.seeds.settings
+        return asdict(self._latest) | self._settings
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
         """Make the next iteration yield the rest of the saved epoch. Any rank's state will do."""
-        for name, value in self.seeds.settings.items():
+        for name, value in self._settings.items():
             if state.get(name) != value:
                 raise InputError(
                     f"The state was saved with {name}={state.get(name)}, and this loader has "
@@ -141,6 +144,11 @@ class Loader(ABC, Generic[B]):
     def _assemble(self, raw: RawBatch) -> B:
         """Return the batch as the framework's own loader would."""
 
+    @cached_property
+    def _settings(self) -> dict[str, int]:
+        """All that a saved place is valid for."""
+        return self.seeds.settings | {"fanout_checksum": crc32(self.sampler.fanouts.tobytes())}
+
     def _check_device(self) -> None:
         """Raise if the framework cannot hold a batch on this loader's GPU."""
 
@@ -160,10 +168,13 @@ class Loader(ABC, Generic[B]):
 
     def _run(self, position: _Position) -> Generator[B, None, None]:
         numbers = range(position.batches, len(self))
-        with ExitStack() as stack:
+        stack = ExitStack()
+        try:
             batches = self._start(stack, position.epoch, numbers)
             for _ in numbers:
                 yield self._wait_for(batches, position)  # Unnamed: only the consumer keeps it.
+        finally:
+            close_from_outside(stack.close)
         if self._latest is position:
             self._latest = self._next
 

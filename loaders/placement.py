@@ -57,6 +57,7 @@ def place(
     memory: str | int | None,
     card: Card | None = None,
     gpu_memory: str | int | None = None,
+    world_size: int = 1,
 ) -> Placement:
     """Resolve a loader's arguments, and put its data there."""
     if name not in PLACEMENTS:
@@ -67,7 +68,7 @@ def place(
     contents = tuple((array.folder, array.record["checksum"]) for array in needs.arrays)
     key = (os.getpid(), name, limit, gpu, contents, *needs.dataset.num_nodes.items())
     if (placement := _placed.get(key)) is None:
-        placement = _placed[key] = _place(needs, name, limit, card, gpu_limit)
+        placement = _placed[key] = _place(needs, name, limit, card, gpu_limit, world_size)
     return placement
 
 
@@ -81,11 +82,15 @@ def _gpu_size(size: str | int) -> int:
 
 
 def _place(
-    needs: Needs, name: str, limit: int | None, card: Card | None, gpu_limit: int | None
+    needs: Needs,
+    name: str,
+    limit: int | None,
+    card: Card | None,
+    gpu_limit: int | None,
+    world_size: int,
 ) -> Placement:
     size = _size(needs.arrays)
-    # torchrun's processes on one machine all look at the same free memory at the same moment.
-    room = free_bytes() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    room = _unclaimed_bytes(world_size if limit is None and name in ("auto", "disk") else 1)
     room += _size([array for array in needs.arrays if array.is_loaded])
     budget = int(room * _DEFAULT_SHARE) if limit is None else min(limit, int(room * 0.9))
     gpu_free = 0 if card is None else card.free_bytes()
@@ -126,6 +131,14 @@ def _place(
         tables = {kind: read(array) for kind, array in needs.features.items()}
         tier = HostTier(tables, left, new_pool)
     return Placement(name, reason, budget, topology, labels, tier, feed)
+
+
+def _unclaimed_bytes(ranks: int) -> int:
+    """Return this process's share of the free memory, less what its caches have yet to fill."""
+    # The ranks on one machine all look at the same free memory at the same moment.
+    share = free_bytes() // int(os.environ.get("LOCAL_WORLD_SIZE", ranks))
+    tiers = [found.tier for found in list(_placed.values()) if isinstance(found.tier, DiskTier)]
+    return max(share - sum(tier.unfilled_bytes for tier in tiers), 0)
 
 
 def _choose(

@@ -28,7 +28,7 @@ class NeighborLoader(Loader[Any]):
     rule = "pyg"
 
     def _assemble(self, raw: RawBatch) -> Any:
-        is_heterogeneous = self.dataset.is_heterogeneous
+        is_heterogeneous = self.data.is_heterogeneous
         batch = HeteroData() if is_heterogeneous else Data()
         for kind, node_type in enumerate(self.topology.node_types):
             nodes, reached = raw.sample.nodes[kind], raw.sample.reached[kind]

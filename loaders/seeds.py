@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from numbers import Integral
 from typing import Any, TypeAlias
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,9 +78,12 @@ class Seeds:
 
     @property
     def settings(self) -> dict[str, int]:
-        """All that decides which positions a batch has."""
+        """All that decides which seeds a batch has."""
         names = ("size", "batch_size", "shuffle", "drop_last", "seed", "world_size")
-        return {name: int(getattr(self, name)) for name in names}
+        checksum = 0
+        for kind, ids in self._ids.items():
+            checksum = crc32(b"" if ids is None else ids.data, checksum + kind)
+        return {name: int(getattr(self, name)) for name in names} | {"seeds_checksum": checksum}
 
     def batch(self, epoch: int, number: int) -> SeedBatch:
         """Return the seeds of one of this rank's batches."""

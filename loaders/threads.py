@@ -1,6 +1,7 @@
 """The threads of one epoch. They all end with it."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -14,12 +15,21 @@ R = TypeVar("R")
 _MOST_THREADS = 8
 _MOST_HELPERS = 256  # Started only as they are needed; blocking reads need dozens.
 _VIEW_STEP = 8
+_NAME = "igb-loader"
 
 
 def default_threads() -> int:
     """Return how many threads a loader uses unless told."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _MOST_THREADS)
+
+
+def close_from_outside(close: Callable[[], object]) -> None:
+    """End an epoch. The garbage collector may ask on its own thread, which cannot join itself."""
+    if threading.current_thread().name.startswith(_NAME):
+        threading.Thread(target=close).start()
+    else:
+        close()
 
 
 class Crew:
@@ -64,7 +74,7 @@ class Crew:
             other.result()
 
     def _pool(self, threads: int) -> ThreadPoolExecutor:
-        self._pools.append(ThreadPoolExecutor(threads, thread_name_prefix="igb-loader"))
+        self._pools.append(ThreadPoolExecutor(threads, thread_name_prefix=_NAME))
         return self._pools[-1]
 
 

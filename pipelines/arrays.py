@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,9 @@ def from_arrays(
         splits: Ids or masks for "train", "val" and "test". By default 60/20/20, from `seed`.
         num_nodes: Counts for node types without features or labels; else the highest id + 1.
     """
-    relations = _relations(edges)
+    if not isinstance(seed, Integral):
+        raise InputError(f"seed must be a whole number, not {seed!r}.")
+    seed, relations = int(seed), _relations(edges)
     rows = _feature_rows(features)
     classes = None if labels is None else _classes(labels)
     counts = _node_counts(relations, rows, classes, num_nodes)
@@ -100,9 +103,15 @@ def _write_task(
 
 
 def _numbers(values: ArrayLike, what: str) -> Array:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{what} cannot become a NumPy array: {error}") from None
     if array.dtype.kind not in "biuf":
-        raise InputError(f"{what} must be a dense array of numbers, not of {array.dtype}.")
+        raise InputError(
+            f"{what} must be a dense array of numbers, and this {type(values).__name__} is not. "
+            "A sparse matrix needs .toarray(), or .nonzero() if it holds edges."
+        )
     return array
 
 
@@ -127,7 +136,7 @@ def _relations(edges: Any) -> dict[EdgeType, Array]:
         if pairs.dtype.kind not in "iu":
             raise InputError(f"The edges of {key[1]} must be integer ids, not {pairs.dtype}.")
         found[key] = pairs
-    return found
+    return found or {("paper", "cites", "paper"): np.empty((2, 0), np.int64)}
 
 
 def _feature_rows(features: Any) -> dict[str, Array]:
@@ -189,12 +198,18 @@ def _node_counts(
 def _split_parts(splits: Mapping[str, ArrayLike], classes: Array | None) -> dict[str, Array]:
     if classes is None:
         raise InputError("splits divides the labelled papers, so it needs labels.")
+    if not isinstance(splits, Mapping):
+        raise InputError('Give splits as {"train": ids, "val": ids, "test": ids}.')
     parts = {part: np.empty(0, np.int64) for part in PARTS}
     for key, values in splits.items():
         part = _PART_SPELLINGS.get(str(key).lower(), str(key).lower())
         if part not in PARTS:
             raise InputError(f"splits has the key {key!r}. Use {', '.join(PARTS)}.")
-        ids = parts[part] = node_ids(values, len(classes), f"splits[{key!r}]").reshape(-1)
+        if isinstance(values, Mapping):  # As OGB gives a heterogeneous graph's.
+            values = values.get("paper", values)
+        ids = parts[part] = node_ids(
+            _numbers(values, f"splits[{key!r}]"), len(classes), f"splits[{key!r}]"
+        ).reshape(-1)
         if (unlabelled := ids[classes[ids] == UNLABELLED]).size:
             raise InputError(f"splits[{key!r}] has paper {unlabelled[0]}, which has no label.")
     uses = np.bincount(np.concatenate(list(parts.values())))

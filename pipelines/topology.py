@@ -20,6 +20,7 @@ from igb.store.schema import Array, EdgeType, check_name, id_dtype, node_ids
 # Called on a worker; yields (sources, targets) in blocks of up to about ten million edges.
 EdgePart: TypeAlias = Callable[[], Iterable[tuple[Array, Array]]]
 
+_BOTH = ".both"
 _SHIFT = 32
 _BLOCK_TARGETS = 1 << 22
 
@@ -54,6 +55,8 @@ def write_relation(
     source, name, target = edge_type
     if check_name("relation", name).startswith("rev_"):
         raise InputError(f"Leave out {name!r}: reverse relations are added for you.")
+    if name.endswith(_BOTH):
+        raise InputError(f"Rename {name!r}: names that end in {_BOTH} are kept for stored views.")
     counts, folder = draft.manifest["nodes"], draft.scratch / "topology" / name
     sort_part = partial(_sort_part, edge_type, counts[source], counts[target], folder)
     sorted_parts = runner.map(f"Sorting {name}", sort_part, enumerate(parts))
@@ -67,7 +70,7 @@ def write_relation(
     symmetric = source == target and len(mirrored) == len(forward)
     views = [_View(draft, name, forward, counts[source], counts[target])]
     if not symmetric:
-        mirror_name = f"{name}.both" if source == target else f"rev_{name}"
+        mirror_name = name + _BOTH if source == target else f"rev_{name}"
         views.append(_View(draft, mirror_name, mirrored, counts[target], counts[source]))
     runner.map(f"Writing {name}", _call, [task for view in views for task in view.tasks()])
     records = [view.finish(draft) for view in views]

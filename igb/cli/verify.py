@@ -1,6 +1,7 @@
 import click
 
 from igb.cli._shared import dataset_argument, json_option, print_json
+from igb.errors import DamagedDatasetError
 
 
 @click.command(epilog="Example: igb verify ds")
@@ -10,13 +11,14 @@ def command(dataset: str | None, as_json: bool) -> None:
     """Check every file of a dataset against its checksum."""
     from igb import store
 
-    opened = store.open(dataset)
-    verdict = store.verify(opened)
+    try:
+        verdict = store.verify(store.open(dataset))
+        files, problems = verdict.files, verdict.problems
+    except DamagedDatasetError as error:  # The manifest, without which nothing else is known.
+        files, problems = 1, [str(error)]
     if as_json:
-        print_json(
-            {"ok": not verdict.problems, "files": verdict.files, "problems": verdict.problems}
-        )
-    if verdict.problems:
-        raise click.ClickException("\n".join([f"{opened.name} is damaged:", *verdict.problems]))
+        print_json({"ok": not problems, "files": files, "problems": problems})
+    if problems:
+        raise click.ClickException("\n".join(["The dataset is damaged:", *problems]))
     if not as_json:
-        click.echo(f"{opened.name}: all {verdict.files:,} files are whole.")
+        click.echo(f"All {files:,} files are whole.")

@@ -71,10 +71,8 @@ class StoredArray:
         Hashing terabytes at each use is out of the question. One shard's worth, newest first,
         covers all of a small array, and of a large one the shard that was last changed.
         """
-        changed = {}
-        for shard in range(len(self.checksums)):
-            with self._open(shard):
-                changed[shard] = self._file(shard).stat().st_mtime_ns
+        self.check_sizes()
+        changed = {n: self._file(n).stat().st_mtime_ns for n in range(len(self.checksums))}
         affordable = max(SHARD_BYTES // (self.layout.shard_rows * self.layout.row_bytes), 1)
         for shard in sorted(changed, key=changed.__getitem__, reverse=True)[:affordable]:
             self.verify_shard(shard)
@@ -117,6 +115,11 @@ class StoredArray:
         with ThreadPoolExecutor(_READ_THREADS) as pool:
             list(pool.map(read_shard, range(len(self.checksums))))
         return block.view(self.dtype).reshape(self.shape)
+
+    def check_sizes(self) -> None:
+        """Raise if a shard is missing, or has the wrong size or index. No row is read."""
+        for shard in range(len(self.checksums)):
+            self._open(shard).close()
 
     def verify_shard(self, shard: int) -> None:
         """Raise if any byte of a shard differs from what was written."""

@@ -16,15 +16,20 @@ def commit_new(root: Path, stage: Path, manifest: Manifest) -> None:
     manifests.write(stage, manifest)
     replaced = stage / "replaced"
     shutil.rmtree(replaced, ignore_errors=True)
-    for name in (GRAPH, TABLES):
-        if (root / name).exists():
-            _move(root / name, replaced / name)
+    (stage / TABLES).mkdir(exist_ok=True)
+    moves = [(root / name, replaced / name) for name in (GRAPH, TABLES) if (root / name).exists()]
+    moves += [(stage / name, root / name) for name in (TABLES, GRAPH)]
+    try:
+        for source, target in moves:
+            _move(source, target)
+    except BaseException:  # The stage may now be deleted, so the old dataset goes back.
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
+                _move(target, source)
+        raise
     for other in (root / PARTIAL).iterdir():  # Their work was for the replaced dataset.
         if other != stage:
             shutil.rmtree(other)
-    (stage / TABLES).mkdir(exist_ok=True)
-    for name in (TABLES, GRAPH):
-        _move(stage / name, root / name)
 
 
 def commit_change(root: Path, stage: Path, before: Manifest, after: Manifest) -> None:

@@ -84,11 +84,13 @@ class Dataset:
         view["tables"] = {name: table for name, table in view["tables"].items() if name == "paper"}
         return Dataset(self.path, view)
 
-    def edges(self, relation: str = "cites", both_directions: bool = False) -> Array:
+    def edges(self, relation: str | EdgeType = "cites", both_directions: bool = False) -> Array:
         """Return a relation's edges as a (2, E) array, sources first, in edge id order."""
         return self.adjacency(relation, both_directions).read()
 
-    def adjacency(self, relation: str = "cites", both_directions: bool = False) -> Adjacency:
+    def adjacency(
+        self, relation: str | EdgeType = "cites", both_directions: bool = False
+    ) -> Adjacency:
         """Return a relation in CSC form. `rev_<name>` turns one between two node types round.
 
         `both_directions` gives what loaders see of a relation within one node type.
@@ -100,8 +102,10 @@ class Dataset:
             views[name] = (source, target, record["mirrored"] if mirrored else record["forward"])
             if source != target:
                 views[f"rev_{name}"] = (target, source, record["mirrored"])
-        source, target, csc = _pick("relation", relation, views)
-        return self._adjacency((source, relation, target), csc)
+        is_triple = relation in [(s, name, t) for name, (s, t, _) in views.items()]
+        name = relation[1] if is_triple else str(relation)
+        source, target, csc = _pick("relation", name, views)
+        return self._adjacency((source, name, target), csc)
 
     def adjacencies(self) -> list[Adjacency]:
         """Return what loaders see: citations both ways, other relations and their reverses."""
@@ -158,11 +162,17 @@ class Dataset:
 
     def split(self, part: str, task: str | int = "coarse", scheme: str | None = None) -> Array:
         """Return the ids of the papers in "train", "val" or "test"."""
+        return self.stored_split(part, task, scheme).read().astype(np.int64, copy=False)
+
+    def stored_split(
+        self, part: str, task: str | int = "coarse", scheme: str | None = None
+    ) -> StoredArray:
+        """Return a part of a split without reading it."""
         task = self.task_name(task)
         scheme = self.manifest["default_split"] if scheme is None else scheme
         tasks = _pick("split scheme", scheme, self.manifest["splits"])["tasks"]
         parts = _pick(f"{scheme} split for the task", task, tasks)
-        return self.array(_pick("split part", part, parts)).read().astype(np.int64, copy=False)
+        return self.array(_pick("split part", part, parts))
 
     def stored_table(self, node_type: str = "paper") -> StoredTable:
         """Return a node type's table without reading it, to be read in ranges of rows."""

@@ -31,7 +31,10 @@ def file_checksum(path: Path) -> str:
 
 def damaged(path: Path, problem: str) -> DamagedDatasetError:
     """Return the error for one bad file."""
-    return DamagedDatasetError(f"{path} {problem}. Restore the file, or make the dataset again.")
+    return DamagedDatasetError(
+        f"{path} {problem}. If the dataset was replaced while open, open it again. "
+        "Otherwise restore the file, or make the dataset anew."
+    )
 
 
 def open_stored(path: Path, size: int | None = None) -> BufferedReader:

@@ -54,6 +54,12 @@ def node_ids(ids: ArrayLike, num_nodes: int, what: str) -> NDArray[np.int64]:
     if array.size:
         if array.dtype.kind not in "iu":
             raise InputError(f"{what}: node ids must be integers, not {array.dtype}.")
+        if (
+            array.dtype == np.uint8
+            and array.shape == (num_nodes,)
+            and array.max() <= 1 < len(array) - 1
+        ):
+            raise InputError(f"{what}: this looks like a mask. Give it as bool, or ids as int64.")
         for extreme in (int(array.min()), int(array.max())):
             if not 0 <= extreme < num_nodes:
                 raise NodeIdError(

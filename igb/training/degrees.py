@@ -8,8 +8,6 @@ from igb.store import Dataset
 from igb.store.schema import EdgeType
 from igb.training.batch import Edges
 
-LOOPED = "cites"
-
 
 def symmetric(
     ds: Dataset, node_ids: dict[str, Tensor], edge_type: EdgeType, edges: Edges
@@ -21,7 +19,7 @@ def symmetric(
     """
     source, name, target = edge_type
     reverse = next(n for s, n, t in ds.edge_types if (s, t) == (target, source) and _pair(n, name))
-    loops = int(name == LOOPED)
+    loops = int(source == target)  # As the loaders add them.
     incoming = _degrees(ds, name, node_ids[target][: edges.num_targets])
     outgoing = _degrees(ds, reverse, node_ids[source][edges.sources])
     scale = (incoming / (edges.counts - loops).clamp(min=1))[edges.targets]

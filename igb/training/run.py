@@ -53,7 +53,9 @@ def train(
     started = time.perf_counter()
     settings = Settings(**options)
     ds = ds if isinstance(ds, Dataset) else store.open(ds)
-    sizes = {part: len(ds.split(part, settings.classes, settings.split)) for part in PARTS}
+    sizes = {
+        part: ds.stored_split(part, settings.classes, settings.split).shape[0] for part in PARTS
+    }
     if empty := [part for part, size in sizes.items() if not size]:
         raise InputError(
             f"The split has no {' or '.join(empty)} papers, and a run needs all three parts. "

@@ -32,6 +32,11 @@ class RowCache:
         self._due = np.full(shape, _FREE, np.int32)
         self._degrees = np.zeros(shape, np.int32)
 
+    @property
+    def filled_bytes(self) -> int:
+        """The memory that rows occupy so far. The system provides it only as they arrive."""
+        return int(np.count_nonzero(self._rows != ABSENT)) * self._row_bytes
+
     def find(self, rows: Array) -> Array:
         """Return each row's slot, or ABSENT."""
         slots = np.full(len(rows), ABSENT, np.int64)

@@ -10,6 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from igb.errors import DamagedDatasetError, InputError
 from igb.loaders.disk import requests as planning
@@ -105,11 +106,12 @@ class RowReader:
 def _allow_descriptors(count: int) -> None:
     """Raise the soft limit on open files, often 1,024: the full graph has 8,400 shards."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    count += psutil.Process().num_fds()
     wanted = count + _SPARE_DESCRIPTORS
     if soft != resource.RLIM_INFINITY and soft < wanted:
         if hard != resource.RLIM_INFINITY and hard <= count:
             raise InputError(
-                f"placement 'disk' keeps {count} files open, and this system allows {hard}. "
+                f"placement 'disk' needs {count} open files, and this system allows {hard}. "
                 "Raise the limit (ulimit -Hn)."
             )
         allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)

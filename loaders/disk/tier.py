@@ -68,6 +68,13 @@ class DiskTier:
         with closing(RowReader(self.files, crew, meter)) as reader:
             yield _DiskFetcher(self, reader, crew, meter)
 
+    @property
+    def unfilled_bytes(self) -> int:
+        """What the cache will still take from the system."""
+        return (
+            min(self.budget, self.files.num_rows * self.files.row_bytes) - self.cache.filled_bytes
+        )
+
     def make_room(self, batch_rows: int) -> None:
         """Size the cache around the batches, afresh if they have outgrown their share."""
         row_bytes = self.files.row_bytes

@@ -53,7 +53,14 @@ def test_verify_fails_and_names_the_file(cli, papers, tmp_path):
     assert cli("verify", copy, "--json")["ok"]
     (copy / "graph.zarr/labels/coarse/c/0").unlink()
     assert "labels/coarse/c/0 is missing" in cli("verify", copy, exit_code=1)
+    (copy / "graph.zarr/zarr.json").write_text("{")
     assert not cli("verify", copy, "--json", exit_code=1)["ok"]
+
+
+def test_info_notices_a_missing_feature_shard(cli, papers, tmp_path):
+    copy = shutil.copytree(papers.path, tmp_path / "copy")
+    (copy / "graph.zarr/features/input/paper/c/0/0").unlink()
+    assert "paper/c/0/0 is missing" in cli("info", copy, exit_code=1)
 
 
 def test_a_mistake_gets_one_message(cli):

@@ -74,13 +74,15 @@ def test_a_saved_state_resumes_with_the_same_batches(papers, adapter, stop):
     assert resumed.state_dict() == undisturbed.state_dict()
     with pytest.raises(errors.InputError, match="batch_size=100"):
         make(batch_size=50).load_state_dict(state)
+    with pytest.raises(errors.InputError, match="seeds_checksum"):
+        make(input_nodes=np.arange(500)[::-1]).load_state_dict(state)
 
 
 @pytest.mark.parametrize(("drop_last", "sizes"), [(False, [200, 200, 100]), (True, [200, 200])])
 def test_length(papers, drop_last, sizes):
     loader = NeighborLoader(papers, [1], batch_size=200, drop_last=drop_last)
     assert [batch.batch_size for batch in loader] == sizes
-    assert len(loader) == len(sizes)
+    assert (len(loader), len(loader.dataset)) == (len(sizes), 500)
 
 
 def test_kept_batches_and_views_stay_intact(wide):
@@ -157,6 +159,28 @@ def test_leaving_early_leaves_no_thread(wide, leave, options):
     finally:
         gc.enable()
     assert next(iter(loader)).batch_size == 64
+
+
+def test_an_iterator_collected_on_one_of_its_own_threads_ends_them(wide, monkeypatch):
+    loader, dropped = NeighborLoader(wide, [2], placement="disk", num_workers=2), threading.Event()
+    sample = loader.sampler.sample
+
+    def sample_and_collect(seeds, key):
+        if seeds[0][0] == 1024 * loader.threads:
+            dropped.wait()
+            gc.collect()
+        return sample(seeds, key)
+
+    monkeypatch.setattr(loader.sampler, "sample", sample_and_collect)
+    cycle = [iter(loader)]
+    cycle.append(cycle)
+    next(cycle[0])
+    threads = loader_threads()
+    del cycle
+    dropped.set()
+    for thread in threads:
+        thread.join(20)
+    assert not loader_threads()
 
 
 @pytest.mark.parametrize("placement", ["memory", "disk"])

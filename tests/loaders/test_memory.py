@@ -31,3 +31,13 @@ def test_data_that_does_not_fit_is_not_loaded(papers, monkeypatch):
     assert NeighborLoader(papers, [1], memory="2GB").placement.name == "disk"
     with pytest.raises(InputError, match="is free"):
         NeighborLoader(papers, [1], placement="memory", memory="3GB")
+
+
+def test_caches_and_ranks_do_not_each_claim_the_same_free_memory(wide, monkeypatch):
+    monkeypatch.setattr(placement, "free_bytes", lambda: 10 << 20)
+    monkeypatch.setattr(placement, "_placed", {})
+    monkeypatch.setattr(type(wide.features().stored), "is_loaded", False)
+    loaders = [NeighborLoader(wide, [1], placement=name) for name in ("auto", "disk")]
+    assert sum(loader.placement.tier.budget for loader in loaders) < 10 << 20
+    placement._placed.clear()
+    assert NeighborLoader(wide, [1], world_size=4).placement.budget < (10 << 20) / 4

@@ -52,9 +52,9 @@ def test_citations_given_both_ways_are_stored_once(tmp_path):
 
 def test_arrays_as_users_have_them(tmp_path):
     labels = np.array([[2.0], [0.0], [np.nan], [1.0]])
-    splits = {"train": torch.tensor([True, True, False, False]), "valid": [3]}
+    splits = {"train": torch.tensor([True, True, False, False]), "valid": {"paper": [3]}}
     x = np.asfortranarray(np.arange(8.0).reshape(4, 2))
-    ds = igb.from_arrays(tmp_path, torch.tensor(EDGES), x, labels, splits)
+    ds = igb.from_arrays(tmp_path, torch.tensor(EDGES), x, labels, splits, seed=np.int64(1))
     assert ds.labels(19).tolist() == [2, 0, -1, 1]
     assert ds.class_names() == ["0", "1", "2"]
     assert [ds.split(part).tolist() for part in ("train", "val", "test")] == [[0, 1], [3], []]
@@ -72,6 +72,10 @@ def test_arrays_as_users_have_them(tmp_path):
         ({"features": X[:3]}, "labels gives 4 paper nodes, but there are 3"),
         ({"features": X * 1e300}, "too large"),
         ({"features": np.array([["a"]] * 4)}, "numbers"),
+        ({"features": torch.ones(4, 2, requires_grad=True)}, "detach"),
+        ({"edges": {("paper", "cites.both", "paper"): EDGES}}, "Rename"),
+        ({"splits": {"train": np.array([1, 1, 0, 0], np.uint8)}}, "mask"),
+        ({"splits": [[0], [1], [2]]}, "Give splits as"),
         ({"labels": Y + 0.5}, "whole numbers"),
         ({"labels": Y - 1}, "paper 3 is -2"),
         ({"splits": {"train": [0], "test": [0]}}, "twice"),

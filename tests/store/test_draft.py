@@ -92,3 +92,20 @@ def test_a_change_stopped_at_its_commit_leaves_the_dataset_as_it_was(sharded, mo
     with store.edit(sharded, "job", resume_key=1) as draft:
         add_features(draft, "input", 1)
     assert igb.open(sharded.path).features()[7][0] == 1
+
+
+@pytest.mark.parametrize("moves", range(1, 5))
+def test_an_overwrite_stopped_at_its_commit_keeps_the_old_dataset(sharded, monkeypatch, moves):
+    real_move, done = store.commit._move, []
+
+    def move(source, target):
+        real_move(source, target)
+        done.append(target)
+        if len(done) == moves:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(store.commit, "_move", move)
+    with pytest.raises(KeyboardInterrupt):
+        igb.from_arrays(sharded.path, [[0], [1]], overwrite=True)
+    assert igb.open(sharded.path).manifest == sharded.manifest
+    assert store.verify(sharded).problems == []

@@ -159,3 +159,9 @@ def test_an_empty_part_is_refused_before_training(tmp_path):
 def test_an_unknown_model_lists_the_known(topics):
     with pytest.raises(InputError, match="gcn, sage, gat"):
         train(topics, model="gin")
+
+
+def test_gcn_counts_the_loops_of_every_relation_within_a_type(tmp_path):
+    edges = {"cites": [[0, 1], [1, 2]], ("paper", "similar", "paper"): [[0], [3]]}
+    ds = igb.from_arrays(tmp_path / "ds", edges, np.eye(10), np.arange(10) % 2)
+    assert np.isfinite(train(ds, model="rgcn", epochs=1).history[0].loss)

@@ -32,11 +32,20 @@ def case(title: str, stage: str, shape: str, seed: int) -> dict[str, object]:
         "batch_size": batch_size,
         "fanout": fanout,
         "batches": STAGES[stage][list(SHAPES).index(shape)],
-        # Whoever reuses memory has it only after a few batches.
-        "warm_up": 1 if title in PEERS else 4,
+        # Whoever reuses memory has it only after a few batches. The others only load their code.
+        "warm_up": int(batch_size == 1024) if title in PEERS else 2 if stage == "train" else 4,
         "least_seconds": 0.4,
         "seed": seed,
     }
+
+
+def is_outrun(key: tuple[str, str, str], results: dict) -> bool:
+    """Whether a peer trained so much slower than another that its repeats would decide nothing."""
+    title, stage, shape = key
+    if title not in PEERS or stage != "train" or key not in results:
+        return False
+    first = {peer: results[peer, stage, shape][0]["ms"] for peer in PEERS}
+    return first[title] > 1.3 * min(first.values())
 
 
 def measure(folder: Path, stages: list[str], shapes: list[str], repeats: int) -> dict:
@@ -46,6 +55,9 @@ def measure(folder: Path, stages: list[str], shapes: list[str], repeats: int) ->
         keys = list(itertools.product([title], stages, shapes))
         if title in PEERS and "features" in stages:  # Last, since tuning cannot be undone.
             keys += itertools.product([f"{title} tuned"], ["features"], shapes)
+        keys = [key for key in keys if not is_outrun(key, results)]
+        if not keys:
+            continue
         cases = [case(*key, repeat) for key in keys]
         found = contenders.run(name, {"folder": str(folder), "features": "memory", "cases": cases})
         print(f"  {title}:", *(f"{result['ms']:.4g}" for result in found), file=sys.stderr)

@@ -83,6 +83,7 @@ def test_more_files_than_the_soft_limit_allows(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
     try:
-        assert (read(RowFiles([array] * 300), [4799])[0].view(np.float32) == 1).all()
+        for source in [RowFiles([array] * 700) for _ in range(3)]:
+            assert (read(source, [4799])[0].view(np.float32) == 1).all()
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
