@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from igb.pipelines.build.compiled import helper, kernel, prefetch
+from igb.pipelines.compiled import helper, kernel, prefetch
 from igb.store.files import atomic_file
 from igb.store.schema import Array
 

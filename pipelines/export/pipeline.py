@@ -19,7 +19,7 @@ from igb.pipelines.export import graphbolt, official
 from igb.pipelines.export.pieces import Piece
 from igb.pipelines.official import release
 from igb.pipelines.runner import ThreadRunner
-from igb.pipelines.synth.space import check_space
+from igb.pipelines.space import check_space
 from igb.store.manifest import fingerprint
 from igb.store.sizes import SIZES
 

@@ -21,7 +21,7 @@ from igb.pipelines.official import assemble, features, release
 from igb.pipelines.official.folder import Contents, OfficialFolder
 from igb.pipelines.official.npy import bad_file
 from igb.pipelines.official.origin import adopt
-from igb.pipelines.synth.space import check_space
+from igb.pipelines.space import check_space
 from igb.store import Draft
 from igb.store.sizes import SIZES
 

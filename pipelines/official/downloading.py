@@ -23,7 +23,7 @@ from igb.pipelines.official.remote import (
     new_session,
 )
 from igb.pipelines.official.transfer import Transfer
-from igb.pipelines.synth.space import check_space
+from igb.pipelines.space import check_space
 from igb.store import Dataset, Draft
 from igb.store.draft import check_target
 from igb.store.home import is_dataset

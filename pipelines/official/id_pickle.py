@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from igb.errors import InputError
-from igb.pipelines.build.compiled import helper, kernel
+from igb.pipelines.compiled import helper, kernel
 from igb.pipelines.official.npy import read_header
 from igb.store.schema import Array
 

@@ -10,7 +10,7 @@ from igb import store
 from igb.errors import InputError
 from igb.pipelines.official import archive, assemble, features, origin, release
 from igb.pipelines.official.folder import Contents, OfficialFolder
-from igb.pipelines.synth.space import check_space
+from igb.pipelines.space import check_space
 from igb.store.draft import check_target
 from igb.store.manifest import GRAPH, PARTIAL, TABLES, Provenance
 from igb.store.sizes import SIZES

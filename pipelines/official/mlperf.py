@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from igb.pipelines.build.compiled import kernel
+from igb.pipelines.compiled import kernel
 from igb.pipelines.official import release
 from igb.store import Draft
 from igb.store.schema import UNLABELLED, Array

@@ -7,7 +7,7 @@ of any class and level is drawn, or moved up a level, in constant time.
 
 import numpy as np
 
-from igb.pipelines.build.compiled import helper, kernel, prefetch
+from igb.pipelines.compiled import helper, kernel, prefetch
 from igb.store.schema import Array
 
 # The columns of `papers`: class, position in `pool`, chosen neighbours, and those of its class.

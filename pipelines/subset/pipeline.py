@@ -10,10 +10,10 @@ from igb import progress, store
 from igb.errors import InputError
 from igb.pipelines.build.checkpoints import Checkpoints
 from igb.pipelines.runner import ThreadRunner
+from igb.pipelines.space import check_space
 from igb.pipelines.subset import copying, figures
 from igb.pipelines.subset.ordering import ordered_papers
 from igb.pipelines.subset.selection import Kept, keep_linked, type_order
-from igb.pipelines.synth.space import check_space
 from igb.store import Dataset, Draft
 from igb.store.manifest import Provenance, fingerprint
 from igb.store.sizes import paper_count

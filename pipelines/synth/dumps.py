@@ -17,11 +17,11 @@ import pyarrow as pa
 
 from igb.errors import DatasetBusyError, DatasetExistsError, InputError
 from igb.pipelines.runner import Runner, ThreadRunner
+from igb.pipelines.space import check_space
 from igb.pipelines.synth import mag, s2
 from igb.pipelines.synth.lines import as_bytes
 from igb.pipelines.synth.model import GraphModel, counts_for, even_blocks
 from igb.pipelines.synth.records import Batch, Corpus
-from igb.pipelines.synth.space import check_space
 from igb.store.files import atomic_file, write_json
 from igb.store.manifest import fingerprint
 from igb.store.sizes import paper_count

@@ -12,11 +12,11 @@ from igb import progress, store
 from igb.errors import InputError
 from igb.pipelines.fields import COARSE_FIELDS
 from igb.pipelines.runner import Runner, ThreadRunner
+from igb.pipelines.space import check_space
 from igb.pipelines.splits import write_random_split
 from igb.pipelines.synth.features import FeatureModel
 from igb.pipelines.synth.model import GraphModel, counts_for, even_blocks
 from igb.pipelines.synth.population import TOPICS_PER_FIELD
-from igb.pipelines.synth.space import check_space
 from igb.pipelines.topology import write_relation
 from igb.store.array_writer import ArrayWriter
 from igb.store.draft import check_target

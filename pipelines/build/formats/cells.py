@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from igb.pipelines.build.compiled import helper, kernel
 from igb.pipelines.build.formats.scan import PADDING, QUOTE, ZERO, byte, copy_text
+from igb.pipelines.compiled import helper, kernel
 from igb.store.schema import Array
 
 MISSING = -1

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from igb.pipelines.build.compiled import kernel
 from igb.pipelines.build.files import Chunk
 from igb.pipelines.build.formats.cells import Cells
 from igb.pipelines.build.formats.lines import LineBlock, whole_lines
 from igb.pipelines.build.formats.scan import NEWLINE, RETURN, SPACE, byte, find
+from igb.pipelines.compiled import kernel
 from igb.store.schema import Array
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pyarrow as pa
 
-from igb.pipelines.build.compiled import helper, kernel
 from igb.pipelines.build.formats.cells import Cells, strings
 from igb.pipelines.build.formats.scan import (
     CLOSE_LIST,
@@ -22,6 +21,7 @@ from igb.pipelines.build.formats.scan import (
     skip_string,
     skip_value,
 )
+from igb.pipelines.compiled import helper, kernel
 from igb.store.schema import Array
 
 MAX_WORDS = 100_000

@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 
-from igb.pipelines.build.compiled import helper, kernel
 from igb.pipelines.build.files import Chunk
 from igb.pipelines.build.formats.block import outer_list
 from igb.pipelines.build.formats.cells import Cells
@@ -26,6 +25,7 @@ from igb.pipelines.build.formats.scan import (
     skip_string,
     skip_value,
 )
+from igb.pipelines.compiled import helper, kernel
 from igb.store.schema import Array
 
 # The columns of the tree of names. A node's level is the list whose elements its cells follow.

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from igb.pipelines.build.compiled import helper
+from igb.pipelines.compiled import helper
 from igb.store.schema import Array
 
 _LANES = 32
