@@ -27,6 +27,7 @@ from igb.store.schema import MAX_NODES, Array, check_name
 from igb.store.table import StoredTable, TableWriter
 
 _LOCK = ".lock"
+_KEEP = "keep"
 
 
 class Draft:
@@ -40,6 +41,10 @@ class Draft:
         # For intermediate files. It outlives a killed job that can resume, but not the commit.
         self.scratch = stage / "scratch"
         self.scratch.mkdir(parents=True, exist_ok=True)
+
+    def keep(self) -> None:
+        """Mark a resumable stage as too costly to lose: from now on it outlives bad input too."""
+        (self.stage / _KEEP).touch()
 
     def array(
         self, path: str, shape: tuple[int, ...], dtype: DTypeLike, shard_bytes: int | None = None
@@ -244,8 +249,9 @@ def _staged(root: Path, job: str, resume_key: Any) -> Iterator[Path]:
         try:
             yield stage
         except BaseException as error:
-            # Bad input must change before the next try, and so must the key.
-            keep = resume_key is not None and not isinstance(error, InputError)
+            # Bad input must change before the next try, and with it, as a rule, the key.
+            is_useful = (stage / _KEEP).exists() or not isinstance(error, InputError)
+            keep = resume_key is not None and is_useful
             raise
         finally:
             if not keep:
