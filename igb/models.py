@@ -1,17 +1,14 @@
 """The official package's models (docs/migrating.md). Its saved `state_dict`s load into them."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, cast
 
-from igb.errors import InputError, needs_extra
+from igb.errors import InputError
+from igb.loaders.dgl_backend import needs_dgl
 
-# Left unset, DGL announces its default on standard output and writes it to the home folder.
-os.environ.setdefault("DGLBACKEND", "pytorch")
-
-with needs_extra("dgl"):
+with needs_dgl():
     from dgl.nn import GATConv, GraphConv, HeteroGraphConv, SAGEConv
     from torch import Tensor, nn
 

@@ -1,15 +1,12 @@
 """Batches for DGL."""
 
-import os
 from functools import cached_property, partial
 from typing import Any
 
-from igb.errors import InputError, needs_extra
+from igb.errors import InputError
+from igb.loaders.dgl_backend import needs_dgl
 
-# Left unset, DGL announces its default on standard output and writes it to the home folder.
-os.environ.setdefault("DGLBACKEND", "pytorch")
-
-with needs_extra("dgl"):
+with needs_dgl():
     import dgl
 
 from igb.loaders.batch import RawBatch, as_tensor

@@ -1,9 +1,5 @@
 """A whole graph as NumPy arrays, for `to_pyg` and `to_dgl` to wrap."""
 
-import ctypes
-import mmap
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,13 +9,10 @@ from igb.errors import InputError
 from igb.loaders.memory import free_bytes
 from igb.store import Dataset
 from igb.store.array import Extent
-from igb.store.mapping import MAP_FIXED, map_at
+from igb.store.mapping import Region
 from igb.store.schema import PARTS, Array, EdgeType
 
 EDGE_BYTES = 16
-# Linux would otherwise refuse a private, writable map that is larger than memory.
-_PRIVATE = mmap.MAP_PRIVATE | (0x4000 if sys.platform == "linux" else 0)  # MAP_NORESERVE
-_READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 
 
 @dataclass(frozen=True)
@@ -101,17 +94,11 @@ def private_map(extents: Sequence[Extent], width: int) -> Array:
     """Map float32 rows copy-on-write. Torch ignores read-only flags, so a write would crash."""
     start, row_bytes = extents[0].offset if extents else 0, 4 * width
     rows = sum(len(extent.rows) for extent in extents)
-    region = mmap.mmap(-1, max(start + rows * row_bytes, 1), _PRIVATE, _READ_WRITE)
-    values = np.frombuffer(region, np.float32, rows * width, start)
+    region = Region(start + rows * row_bytes, writable=True)
     for extent in extents:
-        address = values.ctypes.data + extent.rows.start * row_bytes - extent.offset
-        size = extent.offset + len(extent.rows) * row_bytes
         with extent.file.open("rb") as file:
-            if (
-                map_at(address, size, _READ_WRITE, _PRIVATE | MAP_FIXED, file.fileno(), 0)
-                != address
-            ):
-                raise OSError(code := ctypes.get_errno(), os.strerror(code))
-    if values.nbytes > free_bytes():  # Rows read ahead would be evicted before their use.
-        region.madvise(mmap.MADV_RANDOM)
-    return values.reshape(rows, width)
+            size = extent.offset + len(extent.rows) * row_bytes
+            region.place(file.fileno(), extent.rows.start * row_bytes, size)
+    if rows * row_bytes > free_bytes():  # Rows read ahead would be evicted before their use.
+        region.expect_random_reads()
+    return region.bytes[start:].view(np.float32).reshape(rows, width)

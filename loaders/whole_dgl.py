@@ -1,16 +1,12 @@
 """A whole dataset as one DGL graph."""
 
-import os
 from typing import Any
 
-from igb.errors import needs_extra
+from igb.loaders.dgl_backend import needs_dgl
 from igb.loaders.whole import Whole, read_whole
 from igb.store import Dataset
 
-# Left unset, DGL announces its default on standard output and writes it to the home folder.
-os.environ.setdefault("DGLBACKEND", "pytorch")
-
-with needs_extra("dgl"):
+with needs_dgl():
     import dgl
     import torch
 

@@ -1,21 +1,17 @@
 """DGL's loader, blocks and layers, as `framework.Framework` describes them."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, cast
 
 from torch import nn
 
-from igb.errors import needs_extra
+from igb.loaders.dgl_backend import needs_dgl
 from igb.store import Dataset
 from igb.store.schema import EdgeType
 from igb.training.batch import Batch, Edges
 from igb.training.layers import Weights
 
-# Left to choose, DGL announces its backend on standard output and writes to the home folder.
-os.environ.setdefault("DGLBACKEND", "pytorch")
-
-with needs_extra("dgl"):
+with needs_dgl():
     from dgl.nn import GATConv, GraphConv, SAGEConv
 
     from igb.loaders.dgl import DataLoader
