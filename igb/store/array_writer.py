@@ -1,7 +1,9 @@
 """Write an array shard by shard, from any number of threads or machines."""
 
+import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +58,21 @@ class ArrayWriter:
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.replace(target)
         self._write_receipt(shard, digest.hexdigest())
+
+    def take_shard(self, shard: int, source: StoredArray) -> None:
+        """Take a shard from an array of the same layout: as a hard link, or else as a copy."""
+        if source.layout != self.layout:
+            raise ValueError(f"{self.path}: a shard of {source.layout} in {self.layout}")
+        if "link" not in source.record:
+            target = self.layout.file(self.folder, shard)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            with suppress(OSError):  # Another disk, or one without hard links.
+                os.link(self.layout.file(source.folder, shard), target)
+                return self._write_receipt(shard, source.checksums[shard])
+        source.verify_shard(shard)  # The copy gets a new checksum, which would hide damage.
+        rows = self.layout.rows(shard)
+        return self.write_shard(shard, [source.mapped[rows.start : rows.stop]])
 
     def write(self, blocks: Iterable[Array]) -> None:
         """Write the whole array from this thread, given in order as blocks of any length."""

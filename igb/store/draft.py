@@ -2,9 +2,10 @@
 
 import copy
 import os
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,12 +23,10 @@ from igb.store.dataset import Dataset
 from igb.store.home import is_dataset, is_unfinished
 from igb.store.layout import Layout
 from igb.store.linked import open_array
-from igb.store.manifest import GRAPH, PARTIAL, TABLES, Manifest, Provenance
+from igb.store.manifest import GRAPH, TABLES, Manifest, Provenance
 from igb.store.schema import MAX_NODES, Array, check_name
+from igb.store.staging import COMMAND, KEEP, LOCK, staged
 from igb.store.table import StoredTable, TableWriter
-
-_LOCK = ".lock"
-_KEEP = "keep"
 
 
 class Draft:
@@ -44,7 +43,12 @@ class Draft:
 
     def keep(self) -> None:
         """Mark a resumable stage as too costly to lose: from now on it outlives bad input too."""
-        (self.stage / _KEEP).touch()
+        (self.stage / KEEP).touch()
+
+    def protect(self, command: Sequence[str]) -> None:
+        """Refuse the stage to other jobs, unless they overwrite. `command --out ROOT` resumes."""
+        with files.atomic_file(self.stage / COMMAND) as file:
+            file.write(shlex.join(command).encode())
 
     def array(
         self, path: str, shape: tuple[int, ...], dtype: DTypeLike, shard_bytes: int | None = None
@@ -185,7 +189,7 @@ def create(
     is_ours = not root.exists()
     root.mkdir(parents=True, exist_ok=True)
     try:
-        with _staged(root, "create", resume_key) as stage:
+        with staged(root, "create", resume_key, overwrite) as stage:
             check_target(root, overwrite)  # Another job may have finished before we held the lock.
             draft = Draft(
                 root, stage, manifests.empty({**provenance, "igb_version": version("igb")})
@@ -193,7 +197,7 @@ def create(
             yield draft
             commit_new(root, stage, draft.manifest)
     except BaseException:
-        if is_ours and [entry.name for entry in root.iterdir()] == [_LOCK]:
+        if is_ours and [entry.name for entry in root.iterdir()] == [LOCK]:
             shutil.rmtree(root)
         raise
 
@@ -205,7 +209,7 @@ def edit(dataset: Dataset, job: str, *, resume_key: Any = None) -> Iterator[Draf
     Each `job` name has a stage of its own; `resume_key` is as for `create`.
     """
     root = dataset.path
-    with _staged(root, f"edit-{job}", resume_key) as stage:
+    with staged(root, f"edit-{job}", resume_key) as stage:
         before = manifests.read(root)
         if any(before["nodes"].get(kind) != count for kind, count in dataset.num_nodes.items()):
             raise DatasetBusyError(f"{root} was replaced since it was opened. Run this again.")
@@ -227,34 +231,3 @@ def check_target(path: Path, overwrite: bool) -> None:
         and any(not entry.name.startswith((".", "lost+found")) for entry in path.glob("*"))
     ):
         raise DatasetExistsError(f"{path} exists and is not a dataset. Use a new or empty folder.")
-
-
-@contextmanager
-def _staged(root: Path, job: str, resume_key: Any) -> Iterator[Path]:
-    """Lock the dataset and yield a job's stage, emptied unless the job resumes."""
-    import filelock  # Slow to import, and readers never need it.
-
-    try:
-        lock = filelock.FileLock(root / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise DatasetBusyError(f"Another job is writing to {root}. Wait for it to end.") from None
-    stage = root / PARTIAL / job
-    marker = stage / f"key-{manifests.fingerprint(resume_key)}"
-    with lock:
-        if resume_key is None or not marker.exists():
-            shutil.rmtree(stage, ignore_errors=True)
-            stage.mkdir(parents=True)
-            marker.touch()
-        keep = False
-        try:
-            yield stage
-        except BaseException as error:
-            # Bad input must change before the next try, and with it, as a rule, the key.
-            is_useful = (stage / _KEEP).exists() or not isinstance(error, InputError)
-            keep = resume_key is not None and is_useful
-            raise
-        finally:
-            if not keep:
-                shutil.rmtree(stage, ignore_errors=True)
-                with suppress(OSError):  # Other jobs' stages may be there.
-                    stage.parent.rmdir()

@@ -32,11 +32,13 @@ def pieces(ds: Dataset, size: str, features: str | None) -> Iterator[Piece]:
     """Yield the files. As in the release, large and full have no header on the biggest."""
     is_raw = size in hosts.LOOSE
     _check(ds, features, is_raw)
-    for kind in ds.num_nodes:
+    for kind, nodes in ds.num_nodes.items():
         name = f"processed/{release.FEATURES[kind]}"
-        yield from feature_file(name, ds, kind, features, is_raw and kind in ("paper", "author"))
+        # Without a header, a type without nodes would pass for a file that never arrived.
+        is_bare = is_raw and kind in ("paper", "author") and nodes > 0
+        yield from feature_file(name, ds, kind, features, is_bare)
         if kind in ds.manifest["tables"] and "mag_id" in (table := ds.stored_table(kind)).columns:
-            most = ds.num_nodes[kind] * (_ITEM.itemsize + 1)
+            most = nodes * (_ITEM.itemsize + 1)
             yield Piece(f"processed/{release.ID_MAPS[kind]}", 0, most, partial(_id_map, table))
     for task in ds.manifest["labels"]:
         name, labels = f"processed/{release.LABELS[task]}", _labels(ds, task)

@@ -53,6 +53,8 @@ def check_files(folder: OfficialFolder, contents: Contents, forms: Mapping[str, 
     def check_nodes(kind: str) -> None:
         form = forms[kind] = forms.get(kind) or folder.features(kind).form
         papers = forms.get("paper", form)
+        if kind == "paper" and not form.shape[0]:
+            raise bad_file(form.name, "holds no papers")
         if form.shape[1] != papers.shape[1]:
             raise bad_file(form.name, f"has rows of {form.shape[1]}, not {papers.shape[1]}")
         # No header says how long a raw file should be.

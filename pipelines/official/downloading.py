@@ -12,7 +12,7 @@ from rich.filesize import decimal
 
 from igb import progress, store
 from igb.errors import InputError
-from igb.pipelines.official import archive, assemble, hosts, release, sibling
+from igb.pipelines.official import archive, assemble, hosts, lender, release, sibling
 from igb.pipelines.official.folder import Contents, OfficialFolder
 from igb.pipelines.official.npy import Form
 from igb.pipelines.official.remote import (
@@ -108,28 +108,43 @@ class _Download:
                 return RemoteFile(session, name, addresses, self._md5(name) is not None)
 
             remotes = dict(zip(names, pool.map(reach, names), strict=True))
-            self._announce(remotes, other)
+            papers = remotes.get(release.FEATURES["paper"])
+            imported = papers and lender.find(self.target, self.options, papers, self.overwrite)
+            self._announce(remotes, other, imported)
             made = Provenance(
                 command="download", synthetic=False, sources=[release.SOURCE], options=self.options
             )
             # The host is no part of the key: each file decides whether it can be continued.
             key = ["download", size, dataset_type]
             with store.create(self.target, made, overwrite=self.overwrite, resume_key=key) as draft:
+                draft.protect(self._command())
                 try:
                     if is_loose:
-                        self._loose_files(draft, remotes, other)
+                        self._loose_files(draft, remotes, other, imported)
                     else:
                         self._archive(draft, remotes[names[0]])
                 except InputError as error:  # Which would discard days of downloading.
                     kept = f"What was fetched is kept. To start afresh, delete {draft.stage}."
                     raise DownloadError(f"{error}\n{kept}") from None
 
+    def _command(self) -> list[str]:
+        options = self.options
+        words = ["igb", "download", "--size", options["size"], "--type", options["type"]]
+        words += ["--mirror", options["mirror"]] * bool(options["mirror"])
+        words += ["--no-checksum"] * (options["checksums"] == "skipped")
+        words += ["--seed", str(options["seed"])] * bool(options["seed"])
+        return words + ["--overwrite"] * self.overwrite
+
     def _md5(self, name: str) -> str | None:
         is_checked = self.options["checksums"] == "verified"
         return hosts.MD5[self.options["size"]][name] if is_checked else None
 
-    def _announce(self, remotes: Mapping[str, RemoteFile], other: Dataset | None) -> None:
+    def _announce(
+        self, remotes: Mapping[str, RemoteFile], other: Dataset | None, imported: Dataset | None
+    ) -> None:
         sizes = {name: remote.version.size for name, remote in remotes.items()}
+        if imported:
+            del sizes[release.FEATURES["paper"]]
         total = sum(sizes.values())
         if self.options["size"] in hosts.LOOSE:
             rows = (sizes.get(name, 0) // _EDGE_ROW_BYTES for name in release.EDGES.values())
@@ -139,6 +154,9 @@ class _Download:
         if other:
             progress.say(f"Taking the papers and citations from {other.path}.")
             needed += sibling.copied_bytes(other, self.target)
+        if imported:
+            progress.say(f"Taking the papers' features from {imported.path}.")
+            needed += lender.copied_bytes(imported, self.target)
         progress.say(
             f"The download is {decimal(total)}, and needs about {decimal(needed)} at {self.target}."
         )
@@ -157,7 +175,11 @@ class _Download:
         )
 
     def _loose_files(
-        self, draft: Draft, remotes: Mapping[str, RemoteFile], other: Dataset | None
+        self,
+        draft: Draft,
+        remotes: Mapping[str, RemoteFile],
+        other: Dataset | None,
+        imported: Dataset | None,
     ) -> None:
         folder = OfficialFolder(draft.scratch / "files", f"The downloaded {self.options['size']}")
         contents = Contents(
@@ -174,7 +196,9 @@ class _Download:
             for name, remote in remotes.items():
                 progress.say(f"Fetching {name} ({decimal(remote.version.size)})")
                 transfer = Transfer(draft, remote, self._md5(name), advance)
-                if kind := kinds.get(name):
+                if (kind := kinds.get(name)) == "paper":
+                    forms[kind], writers[kind] = lender.paper_shards(transfer, imported)
+                elif kind:
                     forms[kind], writers[kind] = transfer.to_shards(kind)
                 else:
                     transfer.to_file(folder.path / name)

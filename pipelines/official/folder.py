@@ -106,7 +106,7 @@ class OfficialFolder:
 
 def check_features(form: Form) -> None:
     """Raise unless a file holds a row of floats for each node."""
-    if len(form.shape) != 2 or not all(form.shape) or form.dtype.kind != "f":
+    if len(form.shape) != 2 or not form.shape[1] or form.dtype.kind != "f":
         raise bad_file(form.name, f"holds {form.dtype} {form.shape}, not (nodes, width) floats")
     if form.by_columns:
         raise InputError(f"{form.name} is stored by columns. Save it again in C order.")

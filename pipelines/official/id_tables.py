@@ -21,6 +21,9 @@ def write_id_table(draft: Draft, folder: OfficialFolder, node_type: str) -> Tabl
     nodes, name = draft.manifest["nodes"][node_type], release.ID_MAPS[node_type]
     if not (folder.path / name).is_file():
         raise InputError(f"{folder.describe(name)} is missing")
+    if not nodes:
+        (writer := draft.table(node_type, 1)).write_part(0, _SCHEMA, [])
+        return writer
     # Ids are kept inverted, so that the zeros of a new file mean "none".
     inverted = draft.scratch / f"{node_type}-ids"
     np.memmap(inverted, np.int64, "w+", shape=nodes)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from igb.errors import InputError
-from igb.pipelines.official import release
+from igb.pipelines.official import assemble, release
 from igb.store import Draft
 from igb.store.manifest import Source
 from igb.store.schema import check_name
@@ -27,6 +27,7 @@ def adopt(draft: Draft, folder: Path) -> None:
     except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f"{path.name} is not what igb export wrote. Export again.") from None
     manifest["provenance"]["synthetic"], manifest["provenance"]["sources"] = synthetic, sources
+    assemble.report(draft)["from_export"] = True
     if release.SOURCE not in sources or name != release.FEATURE_SET:
         features = manifest["features"].pop(release.FEATURE_SET)
         features["made"] = {"source": "igb export"}

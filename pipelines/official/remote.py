@@ -31,6 +31,10 @@ class FileChangedError(DownloadError):
     """A host now serves another version of a file."""
 
 
+class ChecksumError(DownloadError):
+    """The stored bytes of a file are not the published ones."""
+
+
 class _RefusedError(Exception):
     """A host cannot serve the file, and asking again at once would not help."""
 
@@ -80,7 +84,7 @@ class RemoteFile:
     def chunks(self, start: int, stop: int) -> Generator[bytes, None, None]:
         """Yield a range of bytes. Close the generator to stop the requests."""
         stopped = threading.Event()
-        if not self._has_ranges:
+        if not self.has_ranges:
             yield from self._receive(start, stop, stopped)
             return
         step = min(max((stop - start) // (8 * CONNECTIONS), _LEAST_PIECE), _MOST_PIECE)
@@ -106,8 +110,8 @@ class RemoteFile:
             try:
                 with self._request(address, 0, 1) as response:
                     self.version = _version(address, response)
-                    self._has_ranges = response.status_code == 206
-                    if self._has_ranges:
+                    self.has_ranges = response.status_code == 206
+                    if self.has_ranges:
                         response.raw.read(1)  # Which lets the connection be used again.
                     self._prefer(address.url)
                     return
@@ -174,7 +178,7 @@ class RemoteFile:
             if not response.headers["Content-Range"].startswith(f"bytes {start}-"):
                 raise _RefusedError("it answered with the wrong range")
             at = start
-        elif self._has_ranges and stop - start < self.version.size:
+        elif self.has_ranges and stop - start < self.version.size:
             raise _RefusedError("it ignored a range request")
         # `read` is faster, but loses what it holds if the connection drops.
         read = response.raw.read1 if is_retry else response.raw.read

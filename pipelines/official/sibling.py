@@ -28,7 +28,7 @@ def find(target: Path, options: Mapping[str, Any], distrust: bool) -> Dataset | 
 
     `distrust` reads all of it first: a dataset that is being replaced may share its damage.
     """
-    for path in dict.fromkeys([*sorted(target.parent.glob("*")), *store.list_datasets()]):
+    for path in places(target):
         with suppress(IGBError, OSError):  # Not a dataset, or a damaged one.
             other = store.open(path)
             if _has_papers(other, options) and not (distrust and store.verify(other).problems):
@@ -36,11 +36,20 @@ def find(target: Path, options: Mapping[str, Any], distrust: bool) -> Dataset | 
     return None
 
 
+def places(target: Path) -> list[Path]:
+    """Return where the other type may be."""
+    return list(dict.fromkeys([*sorted(target.parent.glob("*")), *store.list_datasets()]))
+
+
+def is_near(other: Dataset, target: Path) -> bool:
+    """Whether hard links reach from `target` to a dataset."""
+    folder = next(path for path in (target, *target.parents) if path.exists())
+    return folder.stat().st_dev == other.path.stat().st_dev
+
+
 def copied_bytes(other: Dataset, target: Path) -> int:
     """Return the disk that `take_papers` needs: none where hard links reach."""
-    folder = next(path for path in (target, *target.parents) if path.exists())
-    is_near = folder.stat().st_dev == other.path.stat().st_dev
-    return 0 if is_near else sum(other.array(path).nbytes for path in _arrays(other))
+    return 0 if is_near(other, target) else sum(other.array(path).nbytes for path in _arrays(other))
 
 
 def take_papers(draft: Draft, other: Dataset) -> None:

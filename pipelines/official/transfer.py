@@ -14,7 +14,7 @@ from typing import Any
 from igb import progress
 from igb.pipelines.official import features
 from igb.pipelines.official.npy import Form
-from igb.pipelines.official.remote import DownloadError, RemoteFile, Version
+from igb.pipelines.official.remote import ChecksumError, DownloadError, RemoteFile, Version
 from igb.store import Draft, files
 from igb.store.array_writer import ArrayWriter
 
@@ -55,8 +55,13 @@ class Transfer:
                         follow(path, hashed, done)
                         hashed = done
 
-    def to_shards(self, node_type: str) -> tuple[Form, ArrayWriter]:
-        """Complete a node type's feature array. The file itself is never stored."""
+    def to_shards(
+        self, node_type: str, lend: Callable[[ArrayWriter, int], bool] | None = None
+    ) -> tuple[Form, ArrayWriter]:
+        """Complete a node type's feature array. The file itself is never stored.
+
+        `lend` may put a shard in place, and tells whether it did. The MD5 covers those too.
+        """
         draft, size = self.draft, self.remote.version.size
         head = self._record_file.with_suffix(".head")
         if not self._can_continue():
@@ -73,7 +78,7 @@ class Transfer:
             follow(head, 0, form.offset)
             for shard in range(writer.layout.num_shards):
                 rows = writer.layout.rows(shard)
-                if shard in missing:
+                if shard in missing and not (lend and lend(writer, shard)):
                     writer.write_shard(shard, form.blocks(stream, rows))
                 else:
                     self.advance(len(rows) * form.row_bytes)
@@ -113,7 +118,7 @@ class Transfer:
         # A file that fails is kept, so that --no-checksum need not fetch it again.
         self._note(found)
         if found != self.md5:
-            raise DownloadError(
+            raise ChecksumError(
                 f"{self.remote.version.url} has the MD5 checksum {found}, not the published "
                 f"{self.md5}. Run this again to fetch it anew, or try another host with --mirror. "
                 "If its files are meant to differ, add --no-checksum."

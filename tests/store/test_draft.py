@@ -109,3 +109,18 @@ def test_an_overwrite_stopped_at_its_commit_keeps_the_old_dataset(sharded, monke
         igb.from_arrays(sharded.path, [[0], [1]], overwrite=True)
     assert igb.open(sharded.path).manifest == sharded.manifest
     assert store.verify(sharded).problems == []
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_only_a_stage_worth_keeping_outlives_bad_input(tmp_path, is_kept):
+    def fail():
+        with store.create(tmp_path, MADE, resume_key=1) as draft:
+            (draft.scratch / "work").touch()
+            if is_kept:
+                draft.keep()
+            raise errors.InputError
+
+    with pytest.raises(errors.InputError):
+        fail()
+    with store.create(tmp_path, MADE, resume_key=1) as draft:
+        assert (draft.scratch / "work").exists() == is_kept

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import tracemalloc
 from pathlib import Path
@@ -42,6 +43,21 @@ def test_export_and_import_give_the_same_dataset(tmp_path, cli, imported, size):
     mock.check(again)
     for section in ("arrays", "tables", "splits", "labels", "relations"):
         assert again.manifest[section] == imported.manifest[section]
+
+
+@pytest.mark.parametrize(("size", "how"), [("tiny", "copy"), ("large", "link"), ("large", "tar")])
+def test_node_types_without_nodes_survive(tmp_path, size, how):
+    mock = mocks.Mock()
+    for kind in ("author", "conference"):
+        mock.x[kind], mock.ids[kind] = mock.x[kind][:0], mock.ids[kind][:0]
+    for name in ("written_by", "affiliated_to", "venue"):
+        mock.edges[name] = mock.edges[name][:0]
+    ds = import_official(mock.folder(tmp_path / "given"), tmp_path / "ds")
+    source = export(ds, tmp_path / "out", size=size).path
+    if how == "tar":
+        source = shutil.make_archive(tmp_path / "packed", "tar", source)
+    mock.check(again := import_official(source, tmp_path / "again", link=how == "link"))
+    assert not store.verify(again).problems
 
 
 def test_gaps_in_labels_and_ids_survive(tmp_path):

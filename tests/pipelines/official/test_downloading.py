@@ -1,5 +1,6 @@
 import base64
 import logging
+import shlex
 import shutil
 import subprocess
 import sys
@@ -158,6 +159,23 @@ def test_bytes_that_decayed_between_runs_fail_the_checksum(official, mock, igb_h
     with pytest.raises(DownloadError, match=f"{name} has the MD5"):
         download(size)
     data.check(download(size))
+
+
+def test_a_stopped_download_is_refused_to_other_jobs(cli, serve, mock, tmp_path):
+    host, out = serve(fault=fail_from(1, "author/node_feat", 403)), tmp_path / "my data"
+    host.publish(data := mock(raw=True), "full")
+    options = ("--size", "full", "--mirror", host.url, "--no-checksum", "--out", out)
+    cli("download", *options, "--type", "heterogeneous", "--seed", 3, exit_code=1)
+    heal(host)
+    told = cli("download", *options, exit_code=1)
+    with pytest.raises(DatasetExistsError, match="igb download"):
+        igb.from_arrays(out, [[0], [1]])
+    spare = shutil.copytree(out, tmp_path / "spare")
+    assert igb.from_arrays(spare, [[0], [1]], overwrite=True).num_nodes == {"paper": 2}
+    (command,) = (line for line in told.splitlines() if line.startswith("  igb "))
+    assert cli(*shlex.split(command)[1:], "--json")["seed"] == 3
+    data.check(igb.open(out))
+    assert not host.asked(PAPERS)
 
 
 def test_a_killed_download_resumes_without_a_terminal(serve, mock, igb_home):

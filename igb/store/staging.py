@@ -1,0 +1,54 @@
+"""Where a job works until it commits, and when what a stopped job left there is kept."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from igb.errors import DatasetBusyError, DatasetExistsError, InputError
+from igb.store import manifest as manifests
+from igb.store.manifest import PARTIAL
+
+LOCK = ".lock"
+# In a stage: the files that `Draft.keep` and `Draft.protect` leave.
+KEEP, COMMAND = "keep", "command"
+
+
+@contextmanager
+def staged(root: Path, job: str, resume_key: Any, overwrite: bool = False) -> Iterator[Path]:
+    """Lock the dataset and yield a job's stage, emptied unless the job resumes."""
+    import filelock  # Slow to import, and readers never need it.
+
+    try:
+        lock = filelock.FileLock(root / LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise DatasetBusyError(f"Another job is writing to {root}. Wait for it to end.") from None
+    stage = root / PARTIAL / job
+    marker = stage / f"key-{manifests.fingerprint(resume_key)}"
+    with lock:
+        if resume_key is None or not marker.exists():
+            if (command := stage / COMMAND).exists() and not overwrite:
+                raise DatasetExistsError(
+                    f"{root} holds the work of another job, which was stopped. To resume it, run:\n"
+                    f"  {command.read_text()} --out {shlex.quote(str(root))}\n"
+                    "Otherwise choose another path, or discard that work with --overwrite "
+                    "(overwrite=True in Python)."
+                )
+            shutil.rmtree(stage, ignore_errors=True)
+            stage.mkdir(parents=True)
+            marker.touch()
+        keep = False
+        try:
+            yield stage
+        except BaseException as error:
+            # Bad input must change before the next try, and with it, as a rule, the key.
+            is_useful = (stage / KEEP).exists() or not isinstance(error, InputError)
+            keep = resume_key is not None and is_useful
+            raise
+        finally:
+            if not keep:
+                shutil.rmtree(stage, ignore_errors=True)
+                with suppress(OSError):  # Other jobs' stages may be there.
+                    stage.parent.rmdir()
