@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from igb import store
-from igb.errors import DatasetNotFoundError, InputError, NotInDatasetError, needs_extra
+from igb.errors import DatasetNotFoundError, InputError, NotInDatasetError
 from igb.loaders import whole
+from igb.loaders.dgl_backend import needs_dgl
 from igb.loaders.whole_dgl import dgl_graph
 from igb.pipelines.official import assemble, release
 from igb.pipelines.official import features as official_features
@@ -20,7 +21,7 @@ from igb.store.home import is_dataset, is_unfinished
 from igb.store.schema import NODE_TYPES, PARTS, RELATIONS, TASK_ALIASES, Array, EdgeType, node_ids
 from igb.store.sizes import SIZES
 
-with needs_extra("dgl"):
+with needs_dgl():
     from dgl.data import DGLDataset
 
 __all__ = ["IGB260M", "IGB260MDGLDataset", "IGBHeteroDGLDataset", "IGBHeteroDGLDatasetMassive"]
@@ -85,11 +86,16 @@ class _Official:
         return dict(zip(PARTS, np.split(ids, np.cumsum(part_sizes(len(ids))[:2])), strict=True))
 
 
-def _find(path: Any, size: str, heterogeneous: bool, synthetic: bool) -> _Stored | _Official:
+def _find(
+    path: Any, asked: str | None, heterogeneous: bool, synthetic: bool
+) -> _Stored | _Official:
     root = Path(path).expanduser()
     if is_dataset(root) or (not root.exists() and is_dataset(store.home() / root)):
-        return _Stored(store.open(root))
-    size = release.choice("size", size, SIZES)
+        made = (ds := store.open(root)).manifest["provenance"]
+        if made["command"] in ("download", "import"):
+            _check_size(ds.path, made["options"]["size"], asked)
+        return _Stored(ds)
+    size = release.choice("size", asked or "tiny", SIZES)
     # A heterogeneous download holds the papers too.
     downloads = [root / release.dataset_name(size, kind) for kind in (heterogeneous, True)]
     if found := next(filter(is_dataset, downloads), None):
@@ -102,7 +108,17 @@ def _find(path: Any, size: str, heterogeneous: bool, synthetic: bool) -> _Stored
             f"{error}{stopped} To get the data, call igb.download.download_dataset({str(path)!r}, "
             f"{release.TYPES[heterogeneous]!r}, {size!r})."
         ) from None
-    return _Official(folder, heterogeneous, synthetic)
+    source, named = _Official(folder, heterogeneous, synthetic), folder.path.parent.name
+    held = named if named in SIZES else release.size_of(source.counts["paper"])
+    _check_size(folder.path, held, asked)
+    return source
+
+
+def _check_size(path: Path, held: str | None, asked: str | None) -> None:
+    if held and asked and held != asked.lower():
+        raise InputError(
+            f"{path} holds the size {held}, not {asked}. Change the path, or dataset_size."
+        )
 
 
 def _task(classes: object) -> str:
@@ -165,7 +181,7 @@ class _GraphDataset(DGLDataset):  # type: ignore[misc]
 
     def __init__(self, args: Any, *, split: str | None = None) -> None:
         self.args, self.dir, self._scheme = args, args.path, split
-        size, synthetic = getattr(args, "dataset_size", "tiny"), self._flag("synthetic")
+        size, synthetic = getattr(args, "dataset_size", None), self._flag("synthetic")
         self._source = _find(args.path, size, len(self._needed) > 1, synthetic)
         super().__init__(type(self).__name__, raw_dir=str(self._source.path))
 

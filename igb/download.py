@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
 
@@ -63,10 +62,7 @@ def download_dataset(
     root = Path(path).expanduser()
     target = root / release.dataset_name(size, heterogeneous)
     if not target.exists():
-        with suppress(InputError):  # Some are missing or cut short.
-            folder = OfficialFolder(root / size / "processed")
-            contents = Contents.of(folder.present(), folder.path, heterogeneous)
-            assemble.check_files(folder, contents, {})
+        if _holds_release(folder := OfficialFolder(root / size / "processed"), heterogeneous):
             progress.say(f"The official files are already at {folder.path}.")
             return folder.path
         counts = SIZES[size].nodes
@@ -93,6 +89,17 @@ def check_md5sum(dataset_type: str, dataset_size: str, filename: str | os.PathLi
         raise DownloadError(
             f"{filename} has the MD5 {found}, but {archives[size]} has {published}. Get it again."
         )
+
+
+def _holds_release(folder: OfficialFolder, heterogeneous: bool) -> bool:
+    if (folder.path / release.EXPORT_RECORD).exists():
+        progress.say(f"{folder.path} holds an export, not the official files.")
+        return False
+    try:
+        assemble.check_files(folder, Contents.of(folder.present(), folder.path, heterogeneous), {})
+    except InputError:  # Some are missing or cut short.
+        return False
+    return True
 
 
 def _agreed(size: int) -> bool:

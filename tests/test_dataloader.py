@@ -195,6 +195,15 @@ def test_a_raw_file_of_the_wrong_size_is_named(tmp_path, cut):
         IGB260MDGLDataset(args(tmp_path, "large"))
 
 
+@pytest.mark.parametrize("inner", ["tiny", "tiny/processed", "copied"])
+def test_a_path_of_another_size_is_refused(places, inner):
+    path = places["headered"][0] / inner
+    with pytest.raises(InputError, match="holds the size tiny, not full"):
+        IGB260MDGLDataset(args(path, "full"))
+    assert IGB260M(path, "Tiny").num_nodes() == 200
+    assert IGB260MDGLDataset(Namespace(path=path))[0].num_nodes() == 200
+
+
 def test_mistakes_are_named(tmp_path, places, papers):
     with pytest.raises(IGBError, match=r"download_dataset\(.*'heterogeneous', 'tiny'"):
         IGBHeteroDGLDataset(args(tmp_path / "absent"))

@@ -13,6 +13,7 @@ from igb import download
 from igb.dataloader import IGB260MDGLDataset, IGBHeteroDGLDataset, IGBHeteroDGLDatasetMassive
 from igb.download import check_md5sum, decide_download, download_dataset
 from igb.errors import IGBError, InputError
+from igb.pipelines.export import export
 from igb.pipelines.official import hosts
 from tests.pipelines.official import conftest as mocks
 
@@ -69,6 +70,15 @@ def test_official_files_are_not_fetched_again_unless_cut_short(tmp_path, officia
     (folder / "paper/node_feat.npy").write_bytes(mock.files()["paper/node_feat.npy"][:-4096])
     mock.check(igb.open(download_dataset(tmp_path, "homogeneous", "tiny")))
     assert IGB260MDGLDataset(args(tmp_path, "tiny"))[0].num_nodes() == 200
+
+
+def test_an_export_does_not_pass_for_the_release(tmp_path, official, papers):
+    official(mock := mocks.Mock(heterogeneous=False), "tiny")
+    export(papers, tmp_path, size="tiny")
+    mock.check(igb.open(download_dataset(tmp_path, "homogeneous", "tiny")))
+    assert np.array_equal(
+        IGB260MDGLDataset(args(tmp_path, "tiny"))[0].ndata["feat"], mock.x["paper"]
+    )
 
 
 def test_a_mirror_can_be_given(tmp_path, serve):
