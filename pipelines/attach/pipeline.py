@@ -1,6 +1,7 @@
 """The stages of `igb attach`. All of it appears in one commit, and a killed job resumes."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
@@ -8,7 +9,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from igb import store
+from igb import progress, store
 from igb.errors import DatasetBusyError, InputError
 from igb.pipelines.attach import routing, tables
 from igb.pipelines.build import bad_rows
@@ -19,6 +20,7 @@ from igb.pipelines.build.reading import Piece
 from igb.pipelines.cluster import cluster
 from igb.pipelines.runner import Runner, ThreadRunner
 from igb.pipelines.splits import write_year_splits
+from igb.store.manifest import TABLES
 
 # Threads are through with this much before a cluster has started.
 _SMALL_BYTES = 64 << 20
@@ -97,6 +99,11 @@ def attach(
         made["synthetic"] |= synthetic
         report: dict[str, Any] = {"sources": list(credits), "coverage": coverage, "bad_rows": bad}
         made.setdefault("report", {})["attach"] = report
+        # Apart from those of a build, and only the latest run's.
+        shutil.rmtree(folder := ds.path / TABLES / "attach", ignore_errors=True)
+        if bad:
+            bad_rows.save(join.job, pieces, folder)
+            progress.say(f"The bad rows are listed in {folder / bad_rows.FILE}.")
     return Attached(store.open(ds.path), coverage, bad)
 
 
@@ -142,5 +149,8 @@ def _write(
             table = draft.set_table(kind, writer)
             if counts["year"]:
                 tables.write_years(draft, table)
-                write_year_splits(draft)
+                # A subset's papers stay in the parts that they have in its parent.
+                split = draft.manifest["splits"].get("year")
+                if not (split and "inherited" in split["made"]):
+                    write_year_splits(draft)
     return coverage

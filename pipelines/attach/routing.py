@@ -12,6 +12,7 @@ import pyarrow as pa
 from igb.pipelines.attach.index import Index
 from igb.pipelines.build.buckets import Buckets, kept, numbers
 from igb.pipelines.build.job import Job
+from igb.pipelines.build.keys import mix
 from igb.pipelines.build.reading import Piece, parsed
 from igb.pipelines.runner import Runner
 from igb.store.schema import Array
@@ -57,7 +58,7 @@ class Join:
         for piece in pieces:
             # Semantic Scholar and OpenAlex number authors in their own ways.
             types = [kind for kind in self.tables if kind != "author" or piece.source == "mag"]
-            useful = [*PAPER_KINDS, *(f"{kind}_names" for kind in types)]
+            useful = [*PAPER_KINDS, "claims", *(f"{kind}_names" for kind in types)]
             if kinds := tuple(kind for kind in piece.reader.kinds if kind in useful):
                 found.append(replace(piece, reader=replace(piece.reader, kinds=kinds)))
         return sorted(found, key=lambda piece: -piece.chunk.size)
@@ -110,28 +111,60 @@ def _placed(join: Join, piece: Piece) -> Iterator[tuple[Buckets, pa.Table]]:
         return join.buckets(kind), kept(pa.table(placed), nodes >= 0)
 
     for tables in parsed(join.job, piece):
-        if (records := tables.pop("papers", None)) is not None:
-            papers, dates = (
-                by_mag_id("paper")[numbers(records, "mag_id")],
-                numbers(records, "updated"),
-            )
-            yield rows("papers", records, papers, dates)
-            ours = papers >= 0
-            yield by_source_id.pairs, by_source_id.rows(numbers(records, "id")[ours], papers[ours])
+        records, claims = tables.pop("papers", None), tables.pop("claims", None)
+        texts = {kind: tables.pop(kind) for kind in PAPER_KINDS if kind in tables}
+        if records is None:
+            for kind, table in texts.items():
+                for found, papers in _by_record_id(by_source_id, table):
+                    yield rows(kind, found, papers, np.full(len(found), -1))
+        else:
+            dates = numbers(records, "updated")
+            for rank, papers in enumerate(_by_mag_ids(by_mag_id("paper"), records, claims)):
+                yield rows("papers", records, papers, dates)
+                ours = papers >= 0
+                keys = _ranked(numbers(records, "id")[ours], rank)
+                yield by_source_id.pairs, by_source_id.rows(keys, papers[ours])
+                for kind, table in texts.items():
+                    positions = numbers(table, "paper")
+                    yield rows(kind, table, papers[positions], dates[positions])
         for kind, table in tables.items():
-            undated = np.full(len(table), -1)
-            if kind not in PAPER_KINDS:
-                node_type = kind.removesuffix("_names")
-                nodes = by_mag_id(node_type)[numbers(table, "id")]
-                nodes[~np.asarray(table["name"].is_valid())] = -1
-                if records is not None:
-                    nodes = _first_mentions(nodes, named(node_type))
-                yield rows(kind, table, nodes, undated)
-            elif records is None:
-                yield rows(kind, table, by_source_id[numbers(table, "paper")], undated)
-            else:
-                positions = numbers(table, "paper")
-                yield rows(kind, table, papers[positions], dates[positions])
+            node_type = kind.removesuffix("_names")
+            nodes = by_mag_id(node_type)[numbers(table, "id")]
+            nodes[~np.asarray(table["name"].is_valid())] = -1
+            if records is not None:
+                nodes = _first_mentions(nodes, named(node_type))
+            yield rows(kind, table, nodes, np.full(len(table), -1))
+
+
+def _by_mag_ids(index: Index, records: pa.Table, claims: pa.Table | None) -> Iterator[Array]:
+    """Yield each record's first paper or a negative number, then its second, and on."""
+    nodes = index[numbers(records, "mag_id")]
+    if claims is None or not len(claims):
+        yield nodes
+        return
+    positions = np.concatenate([np.arange(len(records)), numbers(claims, "paper")])
+    nodes = np.concatenate([nodes, index[numbers(claims, "mag_id")]])
+    pairs = np.unique((positions << 32 | nodes)[nodes >= 0])
+    while len(pairs):
+        positions, first = np.unique(pairs >> 32, return_index=True)
+        papers = np.full(len(records), -1)
+        papers[positions] = pairs[first] & 0xFFFFFFFF
+        yield papers
+        pairs = np.delete(pairs, first)
+
+
+def _by_record_id(index: Index, table: pa.Table) -> Iterator[tuple[pa.Table, Array]]:
+    """Yield the rows whose record has a first paper, with that paper, then a second, and on."""
+    for rank in count():
+        papers = index[_ranked(numbers(table, "paper"), rank)]
+        if not len(table := kept(table, papers >= 0)):
+            return
+        yield table, papers[papers >= 0]
+
+
+def _ranked(ids: Array, rank: int) -> Array:
+    """An index has one node for a key, so a record has a key for each of its papers."""
+    return mix(ids, rank) if rank else ids
 
 
 def _first_mentions(nodes: Array, seen: Array) -> Array:

@@ -13,6 +13,7 @@ from igb.pipelines.build import build
 from igb.pipelines.build.job import Sizes
 from igb.pipelines.official.importing import import_official
 from igb.pipelines.runner import ThreadRunner
+from igb.pipelines.subset import subset
 from igb.pipelines.synth.dumps import synth_dumps
 from tests.pipelines.build.conftest import Dumps
 from tests.pipelines.official import conftest as mocks
@@ -109,6 +110,49 @@ def test_a_later_source_replaces_values_only_when_asked(with_ids, dumps):
     ds = attach(ds, dumps.root / "mag", overwrite=True).dataset
     assert column(ds, "title") == ["S2", "MAG", "MAG"]
     assert [ds.split(part, scheme="year").tolist() for part in ("train", "test")] == [[0], [2]]
+
+
+def test_a_subset_keeps_its_parents_year_split(with_ids, dumps, tmp_path):
+    dumps.mag(*({"id": n, "title": "T", "year": 2000 + n} for n in range(1, 21)))
+    parent = attach(with_ids(paper=list(range(1, 21))), dumps.root / "mag").dataset
+    ds = subset(parent, tmp_path / "subset", papers=12)
+    before = [ds.split(part, scheme="year").tolist() for part in ("train", "val", "test")]
+    dumps.s2(*({"id": n, "mag": n, "title": "T", "year": 2000 - n} for n in range(1, 21)))
+    ds = attach(ds, s2=dumps.root / "s2", overwrite=True).dataset
+    assert ds.years().max() < 2000
+    assert [ds.split(part, scheme="year").tolist() for part in ("train", "val", "test")] == before
+
+
+@pytest.mark.parametrize("form", ["s2ag", "s2orc"])
+def test_a_record_counts_for_each_mag_id_that_it_lists(with_ids, dumps, form):
+    ds, listed = (
+        with_ids(paper=[1, 2, 3, 4, 5, 6]),
+        {11: "3,1, 2,2", 12: "99,4", 13: "5", 14: "7,8"},
+    )
+    if form == "s2ag":
+        records = ({"id": n, "mag": ids, "title": f"T{n}"} for n, ids in listed.items())
+        dumps.s2(*records, abstracts={n: f"A{n}" for n in listed})
+    else:
+        records = (
+            {"paper_id": str(n), "mag_id": ids, "title": f"T{n}", "abstract": f"A{n}"}
+            for n, ids in listed.items()
+        )
+        dumps.jsonl("s2/0.jsonl", records)
+    ds = attach(ds, s2=dumps.root / "s2").dataset
+    for name, mark in (("title", "T"), ("abstract", "A")):
+        assert column(ds, name) == [f"{mark}{n}" for n in (11, 11, 11, 12, 13)] + [None]
+
+
+def test_the_latest_runs_bad_rows_are_saved(with_ids, dumps):
+    ds = with_ids(paper=[1, 2])
+    good = json.dumps({"id": "https://openalex.org/W1", "ids": {"mag": 1}, "title": "T"}) + "\n"
+    (file := dumps.jsonl("works.jsonl", [])).write_text(good * 3 + "{bad\n" + good)
+    result, saved = attach(ds, openalex=file, max_bad_share=0.5), "tables/attach/bad_rows.jsonl"
+    entry = json.loads((ds.path / saved).read_text())
+    assert (result.bad_rows, entry["line"], entry["row"].strip()) == (1, 4, "{bad")
+    file.write_text(good)
+    attach(ds, openalex=file)
+    assert not (ds.path / saved).exists()
 
 
 def test_openalex_gives_its_latest_record_and_the_names_of_fields(with_ids, dumps):
