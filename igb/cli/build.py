@@ -54,6 +54,7 @@ def command(as_json: bool, **options: Any) -> None:
       igb build --mag dumps/mag --s2 dumps/s2 --out ds
     """
     from igb.pipelines.build import build
+    from igb.pipelines.build.inputs import notices
 
     ds = build(**options)
     report = ds.manifest["provenance"]["report"]
@@ -70,6 +71,8 @@ def command(as_json: bool, **options: Any) -> None:
         click.echo(f"Bad rows left out: {bad:,}, listed in {ds.path / 'tables/bad_rows.jsonl'}")
     if report["labels"]["coarse"]["conflicts"]:
         click.echo(f"Label conflicts are listed in {ds.path / 'tables/label_conflicts.csv'}")
+    for notice in notices(report["inputs"]):
+        click.echo(notice)
     click.echo(f"Built {ds.path}{' from synthetic data' * ds.synthetic}.")
     click.echo(f"Next: igb build-embeddings {options['out']}")
 

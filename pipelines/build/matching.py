@@ -7,10 +7,12 @@ the order of their ids, so the result does not depend on how records are spread 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from igb.pipelines.build.buckets import numbers, winners
+from igb.pipelines.build.duplicates import fullest
 from igb.pipelines.build.job import Job, how_many
 from igb.pipelines.build.keys import ABSENT, KeyMap, save, text_keys
 from igb.pipelines.build.reading import Piece, of_kind, redirects_file, rows_of
@@ -30,7 +32,7 @@ class _Works:
     mag_ids: Array
     families: Array
     dois: Array
-    # Works that claim more than one MAG id, and those further ids.
+    # Works that have further MAG ids, their own or those of works merged into them, and the ids.
     claimants: Array
     claims: Array
 
@@ -44,8 +46,11 @@ class _Papers:
     dois: list[tuple[Array, Array]] = field(default_factory=list)
 
 
-def match(job: Job, pieces: Sequence[Piece], keep_families: bool) -> int:
-    """Save the place of every record and of every id, and return the number of papers."""
+def match(job: Job, pieces: Sequence[Piece], keep_families: bool, asked: Sequence[int]) -> int:
+    """Save the place of every record and of every id, and return the number of papers.
+
+    The papers of the `asked` MAG ids, whichever source gave those, are saved in `asked_file`.
+    """
     papers = _Papers()
     with job.tally("match") as counts:
         for source in job.sources:
@@ -63,7 +68,16 @@ def match(job: Job, pieces: Sequence[Piece], keep_families: bool) -> int:
                 by_id.append((moved[is_alias], held[into[is_alias]] | 1))
             _map(by_id).save(job.folder / "places" / source)
             counts.update({f"papers/{source}/{outcome}": n for outcome, n in tally.items()})
+    wanted = np.array(asked, np.int64)
+    blocks = papers.mag_ids if len(wanted) else []
+    found = [(ids[hit], nodes[hit]) for ids, nodes in blocks for hit in [_among(ids, wanted)]]
+    save(asked_file(job), _map(found)[wanted])
     return len(papers.main_mag_ids)
+
+
+def asked_file(job: Job) -> Path:
+    """The paper of each MAG id that `match` was asked for, or a negative number."""
+    return job.folder / "asked"
 
 
 def save_redirects(job: Job, pieces: Sequence[Piece], source: str, node_type: str) -> None:
@@ -119,9 +133,13 @@ def _works(
         ids = np.delete(ids, gone[gone >= 0])
         positions = KeyMap.of(ids)
     works = positions[records]
-    del positions, records
+    heirs = np.where(into != moved, positions[into], ABSENT)
+    claimants, claims = [heirs[heirs >= 0]], [moved[heirs >= 0]]
+    del positions, records, heirs
     present = np.flatnonzero(works >= 0)
     live = winners(works, present, -column("updated")) if len(present) > len(ids) else present
+    if len(live) > len(ids):
+        live = fullest(job, pieces, lengths, works, live)
     tally["merged_or_deleted"] = len(works) - len(present)
     tally["duplicates"] = len(present) - len(ids)
 
@@ -133,7 +151,6 @@ def _works(
 
     of_record = np.full(len(works), ABSENT)
     of_record[live] = works[live]
-    claimants, claims = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     for piece, rows in zip(pieces, np.split(of_record, np.cumsum(lengths)), strict=False):
         for table in rows_of(job, piece, "claims") if "claims" in piece.reader.kinds else ():
             claimants.append(rows[numbers(table, "paper")])
@@ -169,6 +186,10 @@ def _place(works: _Works, papers: _Papers, keep_families: bool, tally: Counter[s
 
     papers.main_mag_ids = np.concatenate((papers.main_mag_ids, works.mag_ids[is_new]))
     papers.mag_ids.append((np.where(is_known, ABSENT, works.mag_ids), nodes))
+    if len(works.claims):  # A later source may know a paper by one of these, unless another has it.
+        owned = works.mag_ids[_among(works.mag_ids, works.claims)]
+        is_free = (works.claims >= 0) & (claimed == ABSENT) & ~_among(works.claims, owned)
+        papers.mag_ids.append((works.claims[is_free], nodes[works.claimants[is_free]]))
     papers.dois.append((works.dois, nodes))
     main = np.flatnonzero(is_leader)
     if known:  # Several may have matched one paper: prefer that of its main version, then any id.
@@ -198,6 +219,11 @@ def _leaders(works: _Works, keep_families: bool) -> Array:
 
 def _map(blocks: Sequence[tuple[Array, Array]]) -> KeyMap:
     return KeyMap.gather(sum(how_many(keys >= 0) for keys, _ in blocks), blocks)
+
+
+def _among(keys: Array, few: Array) -> Array:
+    found: Array = KeyMap.of(few)[keys] != ABSENT
+    return found
 
 
 def _at(values: Array, rows: Array) -> Array:

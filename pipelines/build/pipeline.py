@@ -7,25 +7,21 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeAlias
 
 from igb import store
 from igb.errors import IGBError, InputError
 from igb.pipelines.build import rulings as user_rulings
 from igb.pipelines.build import stages
 from igb.pipelines.build.checkpoints import Checkpoints
-from igb.pipelines.build.files import list_files
+from igb.pipelines.build.inputs import Location as Location
+from igb.pipelines.build.inputs import find_inputs
 from igb.pipelines.build.job import Job, Sizes
 from igb.pipelines.build.reading import Piece
-from igb.pipelines.build.source import Reader, known_sources
+from igb.pipelines.build.source import Reader
 from igb.pipelines.cluster import cluster, memory_bytes
 from igb.pipelines.runner import Runner
 from igb.store.draft import check_target
 from igb.store.manifest import TABLES, Provenance, Source
-
-Location: TypeAlias = str | os.PathLike[str]
-
-SYNTHETIC_MARKER = "synthetic.txt"
 
 
 def build(
@@ -68,21 +64,23 @@ def build(
         raise InputError(f"max_bad_share is a share from 0 to 1, not {max_bad_share}.")
     limit = None if memory is None else memory_bytes(memory)
     locations = {"mag": mag, "s2": s2, "openalex": openalex, **other_sources}
-    readers, credits, synthetic = survey(locations)
-    pieces, sizes = cut_into_pieces(readers, sizes)
-    sources = tuple(credits)
+    found = find_inputs(locations)
+    pieces, sizes = cut_into_pieces(found.readers, sizes)
+    sources = tuple(found.credits)
     ruled = _rulings(rulings, root, sources)
     options = stages.Options(seed, keep_families, label_topics, max_bad_share)
     made = Provenance(
         command="build",
-        synthetic=synthetic,
-        sources=list(credits.values()),
+        synthetic=found.synthetic,
+        sources=list(found.credits.values()),
         options=asdict(options),
     )
     inputs = [
         (p.source, p.chunk.file.path, p.chunk.file.size, p.chunk.file.version) for p in pieces
     ]
-    key = [version("igb"), made, asdict(sizes), vars(ruled), inputs]
+    # The share of bad rows changes no stage's result, and every run checks it.
+    deciding = made | {"options": made["options"] | {"max_bad_share": None}}
+    key = [version("igb"), deciding, asdict(sizes), vars(ruled), inputs]
     running = (
         nullcontext(runner)
         if runner
@@ -96,6 +94,8 @@ def build(
         ):
             job = Job(draft.scratch, sources, sizes)
             stages.run(job, pieces, options, ruled, limit, checkpoints, tasks)
+            draft.manifest["provenance"]["options"] = asdict(options)
+            draft.manifest["provenance"]["report"]["inputs"] = found.gaps
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -110,25 +110,8 @@ def survey(
     locations: Mapping[str, Location | None],
 ) -> tuple[list[tuple[str, Reader]], dict[str, Source], bool]:
     """Return the sources' readers, their credits by priority, and whether any is synthetic."""
-    known, given = known_sources(), {k: v for k, v in locations.items() if v is not None}
-    if not given or not given.keys() <= known.keys():
-        unknown = "".join(f"There is no source or option {k!r}. " for k in given if k not in known)
-        raise InputError(f"{unknown}Give at least one of: {', '.join(f'--{k}' for k in known)}.")
-    readers: list[tuple[str, Reader]] = []
-    credits, synthetic = {}, False
-    for name, source in known.items():
-        if name in given:
-            files = list_files(given[name])
-            try:
-                readers += [(name, reader) for reader in source.readers(files)]
-            except InputError as error:
-                raise InputError(f"--{name}: {error}") from None
-            if any(file.parts[-1] == SYNTHETIC_MARKER for file in files):
-                title, synthetic = f"Synthetic data in the format of {source.title}", True
-                credits[name] = Source(name=title, licence="none (generated)")
-            else:
-                credits[name] = Source(name=source.title, licence=source.licence)
-    return readers, credits, synthetic
+    found = find_inputs(locations)
+    return found.readers, found.credits, found.synthetic
 
 
 def cut_into_pieces(
@@ -142,7 +125,7 @@ def cut_into_pieces(
 
 def _rulings(path: Location | None, root: Path, sources: tuple[str, ...]) -> user_rulings.Rulings:
     if path is None:
-        return user_rulings.Rulings([], [], {source: [] for source in sources})
+        return user_rulings.Rulings.none(sources)
     file = Path(path).expanduser()
     if file.resolve().is_relative_to((root / TABLES).resolve()):
         raise InputError(f"This build would replace {file}. Move it out of the dataset first.")

@@ -136,6 +136,9 @@ def parsed(job: Job, piece: Piece) -> Iterator[dict[str, pa.Table]]:
             for kind, table in tables.items():
                 section = f"papers/{piece.source}" if kind == "papers" else kind
                 counts[f"{section}/rows"] += len(table)
+                if (lost := rows[kind].get("unreadable")) is not None and lost.any():
+                    counts[f"{section}/unreadable"] += how_many(lost)
+                    tables[kind] = table.filter(~lost)
             yield tables
 
 

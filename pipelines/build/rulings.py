@@ -20,6 +20,7 @@ from igb.errors import InputError
 from igb.pipelines.build.fields import opinions_of
 from igb.pipelines.build.job import Job, how_many, run_all
 from igb.pipelines.build.keys import ABSENT, AMBIGUOUS, KeyMap, load, save
+from igb.pipelines.build.matching import asked_file
 from igb.pipelines.build.reading import paper_places
 from igb.pipelines.build.source import id_columns
 from igb.pipelines.fields import COARSE_FIELDS
@@ -31,6 +32,8 @@ from igb.store.table import StoredTable
 FILE = "label_conflicts.csv"
 _NAMES = [*COARSE_FIELDS.values(), "none"]  # UNLABELLED is the last.
 _CLASSES = {name.lower(): n for n, name in enumerate(_NAMES)} | {"none": UNLABELLED}
+# What a spreadsheet leaves of a long id.
+_ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?[Ee]\+?[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,18 @@ class Rulings:
     classes: list[int]
     ids: dict[str, list[int]]
 
+    @classmethod
+    def none(cls, sources: Sequence[str]) -> "Rulings":
+        """Papers have MAG ids from any source, so those always count."""
+        return cls([], [], {source: [] for source in ("mag", *sources)})
+
 
 def read(path: Path, sources: Sequence[str]) -> Rulings:
     """Read a CSV file that has a `ruling` column, and the id column of at least one source."""
     try:
         text = path.read_text("utf-8-sig", "replace")
-        rows, columns = _below_header(text, path, sources)
-        found = Rulings([], [], {source: [] for source in sources})
+        found = Rulings.none(sources)
+        rows, columns = _below_header(text, path, list(found.ids))
         for row in rows:
             cells = dict(zip(columns, map(str.strip, row), strict=False))
             if ruling := " ".join(cells.get("ruling", "").lower().split()):
@@ -74,13 +82,18 @@ def _below_header(text: str, path: Path, sources: Sequence[str]) -> tuple[Any, l
 def _add(found: Rulings, ruling: str, cells: dict[str, str], line: int, where: str) -> None:
     if ruling not in _CLASSES:
         raise InputError(f"{where} rules {cells['ruling']!r}. Use one of: {', '.join(_NAMES)}.")
+    unusable = []
     for source, ids in found.ids.items():
         cell = cells.get(id_columns()[source], "")
         match = re.fullmatch(r"(?:.*[Ww])?([0-9]{1,19})(?:\.0)?", cell)
-        if cell and not (match and int(match[1]) < 2**63):
+        ids.append(int(match[1]) if match and int(match[1]) < 2**63 else ABSENT)
+        if cell and ids[-1] == ABSENT:
+            unusable.append(cell)
+    has_id = any(ids[-1] != ABSENT for ids in found.ids.values())
+    for cell in unusable:
+        if not (has_id and _ROUNDED.fullmatch(cell)):
             raise InputError(f"{where} has {cell!r} for an id. Write all its digits, and no more.")
-        ids.append(int(match[1]) if match else ABSENT)
-    if all(ids[-1] == ABSENT for ids in found.ids.values()):
+    if not has_id:
         raise InputError(f"{where} has a ruling but no id of a source in this build.")
     found.lines.append(line)
     found.classes.append(_CLASSES[ruling])
@@ -88,10 +101,10 @@ def _add(found: Rulings, ruling: str, cells: dict[str, str], line: int, where: s
 
 def place(job: Job, rulings: Rulings) -> None:
     """Save the rulings by paper. A paper goes by the first of its ids that this build has."""
-    nodes, classes = np.full(len(rulings.lines), ABSENT), np.array(rulings.classes, np.int64)
-    for source in reversed(job.sources):
+    nodes, classes = np.maximum(load(asked_file(job)), ABSENT), np.array(rulings.classes, np.int64)
+    for source in job.sources:
         places = paper_places(job, source)[np.array(rulings.ids[source], np.int64)]
-        nodes = np.where(places >= 0, places >> 1, nodes)
+        nodes = np.where((nodes < 0) & (places >= 0), places >> 1, nodes)
     if (clashes := KeyMap.of(nodes, classes)[nodes] == AMBIGUOUS).any():
         lines = np.array(rulings.lines)[nodes == nodes[clashes][0]]
         raise InputError(

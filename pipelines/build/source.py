@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeAlias
@@ -27,7 +27,7 @@ KINDS: dict[str, pa.Schema] = {
             "mag_id": _ID,
             # Records with one `family` are versions of one work, whose own id it is.
             "family": _ID,
-            # Of records with one id, only those that were updated last count.
+            # Of records with one id, only the one that was updated last counts.
             "updated": _ID,
             "doi": _TEXT,
             "title": _TEXT,
@@ -46,11 +46,13 @@ KINDS: dict[str, pa.Schema] = {
     "languages": pa.schema({"paper": _ID, "language": _TEXT}),
     **{f"{kind}_names": pa.schema({"id": _ID, "name": _TEXT}) for kind in NODE_TYPES[1:]},
     "fos_levels": pa.schema({"id": _ID, "level": _ID}),
-    # An id that was merged into another, or deleted if `into` is absent.
+    # An id that was merged into another, or deleted if `into` is absent. A merged paper's id
+    # is taken for the MAG id that it had.
     **{f"{kind}_redirects": pa.schema({"id": _ID, "into": _ID}) for kind in NODE_TYPES},
 }
 
-# Columns by kind of row. A column that is left out is absent in every row.
+# Columns by kind of row. A column that is left out is absent in every row. A mask named
+# "unreadable" leaves rows out, and the report counts them.
 Rows: TypeAlias = dict[str, Mapping[str, Any]]
 
 
@@ -74,6 +76,10 @@ class Source:
     priority: int
     # Returns readers for the files that it knows, or raises InputError.
     readers: Callable[[Sequence[File]], list[Reader]]
+    # The tables that a build can do without, by a kind of row that only they give.
+    optional: Mapping[str, str] = field(default_factory=dict)
+    # Returns, of the files and their readers, whether each part that a release lists is there.
+    listed_parts: Callable[[Sequence[File], Sequence[Reader]], list[bool]] | None = None
 
 
 @cache

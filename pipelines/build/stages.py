@@ -1,6 +1,6 @@
 """The stages of a build. Each leaves its results in scratch files, so a killed build resumes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -50,39 +50,42 @@ def run(
     runner: Runner,
 ) -> None:
     """Fill the draft, passing over the stages that an earlier run finished."""
-    draft, stage = checkpoints.draft, checkpoints.stage
+    draft = checkpoints.draft
 
-    def check(*kinds: str) -> None:
-        unstaged = [p for kind in kinds for p in of_kind(pieces, kind) if not p.is_staged]
-        bad_rows.check_share(job, unstaged, options.max_bad_share)
-        report.check(job.counts(), *kinds)
+    def stage(name: str, *spent: str, reads: Sequence[str] = ()) -> Iterator[None]:
+        """The rows of the kinds that it `reads` are checked even if an earlier run read them."""
+        yield from checkpoints.stage(name, *spent)
+        draft.keep()
+        if reads:
+            unstaged = [p for kind in reads for p in of_kind(pieces, kind) if not p.is_staged]
+            bad_rows.check_share(job, unstaged, options.max_bad_share)
+            report.check(job.counts(), *reads)
 
+    staged = sorted((p for p in pieces if p.is_staged), key=lambda piece: -piece.chunk.size)
     for _ in stage("records"):
-        _stage(job, pieces, options, runner)
+        runner.map("Reading records", partial(_stage_piece, job), staged)
+    bad_rows.check_share(job, staged, options.max_bad_share)
     for _ in stage("matches"):
-        draft.set_nodes({"paper": _match(job, pieces, options, memory, runner)})
+        draft.set_nodes({"paper": _match(job, pieces, options, ruled, memory, runner)})
     count = draft.manifest["nodes"]["paper"]
-    for _ in stage("citations", "staged/citations"):
+    for _ in stage("citations", "staged/citations", reads=["citations"]):
         citations.write_citations(job, pieces, draft, runner)
-        check("citations")
-    for _ in stage("fields", "staged/scores", "scores"):
+    for _ in stage("fields", "staged/scores", "scores", reads=["scores"]):
         run_all(runner, "Placing rulings", partial(rulings.place, job, ruled))
         fields.sort_fields(job, pieces, count, options.label_topics, runner)
-        check("scores")
-    for _ in stage("text", "text", *(f"staged/{kind}" for kind in papers.KINDS_READ)):
+    spent: tuple[str, ...] = ("text", *(f"staged/{kind}" for kind in papers.KINDS_READ))
+    for _ in stage("text", *spent, reads=["abstracts", "languages"]):
         writer = draft.table("paper", len(job.buckets(count)))
         papers.write_papers(job, pieces, count, writer, runner)
-        check("abstracts", "languages")
         draft.set_table("paper", writer)
     for _ in stage("labels", "fields", "conflicts"):
         labels.write_labels(job, pieces, draft, options.seed, runner)
         record = draft.manifest["tables"]["paper"]
         table = StoredTable(draft.stage / TABLES / record["path"], record)
         rulings.write_conflicts(job, table, draft.stage / TABLES, runner)
-    spent: tuple[str, ...] = ("staged/authorships", "authorships", "namesake", "listed-names")
-    for _ in stage("authorships", *spent):
+    spent = ("staged/authorships", "authorships", "namesake", "listed-names")
+    for _ in stage("authorships", *spent, reads=["authorships"]):
         _add_nodes(draft, "author", authors.link_authors(job, pieces, count, runner))
-        check("authorships")
     for relation, (_, node_type) in list(RELATIONS.items())[1:]:
         spent = (f"links/{relation}", f"names/{node_type}", f"staged/{node_type}_names")
         for _ in stage(relation, *spent):
@@ -105,12 +108,6 @@ def _add_nodes(draft: Draft, node_type: str, count: int) -> None:
         draft.set_nodes({node_type: count})
 
 
-def _stage(job: Job, pieces: Sequence[Piece], options: Options, runner: Runner) -> None:
-    staged = sorted((p for p in pieces if p.is_staged), key=lambda piece: -piece.chunk.size)
-    runner.map("Reading records", partial(_stage_piece, job), staged)
-    bad_rows.check_share(job, staged, options.max_bad_share)
-
-
 def _stage_piece(job: Job, piece: Piece) -> None:
     if not job.folder.is_dir():
         raise IGBError(
@@ -121,7 +118,12 @@ def _stage_piece(job: Job, piece: Piece) -> None:
 
 
 def _match(
-    job: Job, pieces: Sequence[Piece], options: Options, memory: int | None, runner: Runner
+    job: Job,
+    pieces: Sequence[Piece],
+    options: Options,
+    ruled: rulings.Rulings,
+    memory: int | None,
+    runner: Runner,
 ) -> int:
     counts = job.counts()
     records = sum(counts[f"papers/{source}/rows"] for source in job.sources)
@@ -131,7 +133,7 @@ def _match(
             "with a larger --memory: it will go on from here."
         )
     tasks: list[Callable[[], Any]] = [
-        partial(matching.match, job, pieces, options.keep_families),
+        partial(matching.match, job, pieces, options.keep_families, ruled.ids["mag"]),
         partial(fields.save_roles, job, pieces),
     ]
     for source in job.sources:

@@ -12,6 +12,7 @@ from igb.store.schema import Array
 MISSING = -1
 MALFORMED = -2
 _MAX_DIGITS = 19
+_MOMENT_DIGITS = 17
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Cells:
         """Return decimal numbers, and NaN for anything else."""
         values = np.empty(len(self))
         _floats(self.data, self.spans, self.is_json, values)
+        return values
+
+    def moments(self) -> Array:
+        """Return dates and times as the numbers that their digits spell, to the millisecond."""
+        values = np.empty(len(self), np.int64)
+        _moments(self.data, self.spans, values)
         return values
 
     def text(self) -> pa.Array:
@@ -120,6 +127,16 @@ def _floats(data: Array, spans: Array, is_json: bool, values: Array) -> None:
             for _ in range(power):
                 number, divisor = (number, divisor * 10) if is_small else (number * 10, divisor)
         values[row] = sign * number / divisor if digits and at == stop else np.nan
+
+
+@kernel
+def _moments(data: Array, spans: Array, values: Array) -> None:
+    for row in range(len(spans)):
+        value, wanted = 0, _MOMENT_DIGITS
+        for at in range(byte(spans[row], 0), byte(spans[row], 1)):
+            if wanted and ZERO <= byte(data, at) <= ZERO + 9:
+                value, wanted = value * 10 + byte(data, at) - ZERO, wanted - 1
+        values[row] = value * 10**wanted
 
 
 @kernel

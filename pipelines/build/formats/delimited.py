@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from igb.errors import InputError
 from igb.pipelines.build.files import Chunk
 from igb.pipelines.build.formats.cells import Cells
 from igb.pipelines.build.formats.lines import LineBlock, whole_lines
-from igb.pipelines.build.formats.scan import NEWLINE, RETURN, SPACE, byte, find
+from igb.pipelines.build.formats.scan import NEWLINE, PADDING, RETURN, SPACE, byte, find
 from igb.pipelines.compiled import kernel
 from igb.store.schema import Array
 
@@ -25,9 +26,15 @@ class Delimited:
     def blocks(self, chunk: Chunk) -> Iterator["_Block"]:
         skip = 0 if chunk.start else self.header_lines
         for text in whole_lines(chunk):
+            # What is left of a cut number is a number. Dumps end every line, and do so in CRLF.
+            if not text.endswith(b"\n" + PADDING) and chunk.file.first_lines()[0].endswith(b"\r"):
+                raise InputError(
+                    f"{chunk.file.name} is truncated: its last line lacks the CRLF of the others. "
+                    "Fetch it again, or end that line if you know it to be whole."
+                )
             if skip:  # Emptied rather than cut, so that lines keep their numbers.
                 text, skip = b"\n" * skip + text.split(b"\n", skip)[-1], 0
-            yield _Block(text.replace(b"\0", b"") if b"\0" in text else text, self)
+            yield _Block(text, self)
 
 
 class _Block(LineBlock):

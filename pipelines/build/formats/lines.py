@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from igb.errors import InputError
-from igb.pipelines.build.files import Chunk
+from igb.pipelines.build.files import ZEROS, Chunk
 from igb.pipelines.build.formats.block import Block
 from igb.pipelines.build.formats.scan import NEWLINE, PADDING
 from igb.store.schema import Array
@@ -19,8 +19,16 @@ def whole_lines(chunk: Chunk) -> Iterator[bytes]:
     """Yield the lines that begin in the chunk, a few megabytes at a time, followed by PADDING."""
     with chunk.file.open() as file:
 
+        def without_nul(text: bytes) -> bytes:
+            if b"\0" not in text:
+                return text
+            if ZEROS in text or text.endswith(b"\0" + PADDING):
+                raise chunk.file.damaged("NUL bytes stand in place of its rows")
+            return text.replace(b"\0", b"")
+
         def rest_of_line() -> bytes:
             if len(rest := file.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
+                without_nul(rest)
                 raise InputError(
                     f"{chunk.file.name} has a line of over {MAX_LINE_BYTES >> 20} MiB. "
                     "It needs one record on each line, and line feeds between them."
@@ -34,7 +42,7 @@ def whole_lines(chunk: Chunk) -> Iterator[bytes]:
         while at < chunk.stop and (text := file.read(min(BLOCK_BYTES, chunk.stop - at))):
             rest = b"" if text.endswith(b"\n") else rest_of_line()
             is_first, at = not at, at + len(text) + len(rest)
-            text = b"".join((text, rest, PADDING))
+            text = without_nul(b"".join((text, rest, PADDING)))
             yield text.removeprefix(codecs.BOM_UTF8) if is_first else text
 
 

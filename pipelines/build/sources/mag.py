@@ -148,17 +148,28 @@ def _readers(files: Sequence[File]) -> list[Reader]:
 
 def _files_of(table: str, files: Sequence[File]) -> list[File]:
     """Return a table's parts. Of a part that is there both packed and unpacked, the latter."""
-    pattern = rf"({table.lower()}([._-]?\d+)?\.(txt|tsv)[._-]?\d*)(\.gz|\.bz2|\.xz|\.zst)?"
+    stem = rf"({table.lower()}(?:[._-]?\d+)?\.(?:txt|tsv)(?:[._-]?\d+)?)"
     parts: dict[str, File] = {}
+    others = []
     for file in files:
         # A release's `samples` folder holds short copies of its tables.
-        if (match := re.fullmatch(pattern, file.parts[-1])) and "samples" not in file.parts:
+        if not (match := re.fullmatch(rf"{stem}(.*)", file.parts[-1])) or "samples" in file.parts:
+            continue
+        if packing := re.fullmatch(r"(?:\.(?:gz|bz2|xz|zst)(\.\d+)?)?", match[2]):
             first = next(iter(parts.values()), file)
             if first.parts[:-1] != file.parts[:-1]:
                 raise InputError(
                     f"Both {first.name} and {file.name} hold {table}. Give one release's folder."
                 )
-            parts.setdefault(match[1], file)
+            parts.setdefault(match[1] + (packing[1] or ""), file)
+        elif not re.search(r"\.(md5|sha\d*)", match[2]):
+            others.append((match[1], file))
+    for part, file in others:
+        if part not in parts:
+            raise InputError(
+                f"{file.name} seems to hold {table}, which is read only as plain text, .gz, .bz2, "
+                ".xz or .zst. Unpack or rename it, or move it out of the folder."
+            )
     return list(parts.values())
 
 
@@ -186,4 +197,11 @@ def _layout(file: File, table: str) -> Delimited | None:
     return Delimited(width, layouts[width])
 
 
-SOURCE = Source("Microsoft Academic Graph", "ODC-By 1.0 (https://aka.ms/msracad)", 0, _readers)
+SOURCE = Source(
+    "Microsoft Academic Graph",
+    "ODC-By 1.0 (https://aka.ms/msracad)",
+    0,
+    _readers,
+    optional={table.kinds[0]: name for name, table in _TABLES.items()}
+    | {"languages": "PaperUrls or PaperLanguages"},
+)

@@ -1,12 +1,13 @@
 """An OpenAlex snapshot, or a file or folder of works, as JSON Lines or Parquet."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from igb.errors import InputError
@@ -62,7 +63,7 @@ def _works(block: Block) -> Rows:
     papers = {
         "id": block.ids("id", "W"),
         "mag_id": np.maximum(block["ids.mag"].integers(), MISSING),
-        "updated": _moments(block["updated_date"]),
+        "updated": block["updated_date"].moments(),
         "doi": dois(block["doi"]),
         "title": block["title"].text(),
         "year": years(block["publication_year"]),
@@ -76,7 +77,7 @@ def _works(block: Block) -> Rows:
         "papers": papers,
         "citations": {"paper": block.parents(_CITED), "cited": block[_CITED].integers("W")},
         "scores": {"paper": block.parents(_CONCEPTS), "fos": fields["id"], "score": scores},
-        "abstracts": {"paper": rows, "abstract": _abstracts(block["abstract_inverted_index"])},
+        "abstracts": {"paper": rows, **_abstracts(block["abstract_inverted_index"])},
         "languages": {"paper": rows, "language": block["language"].text()},
         "fos_levels": {"id": fields["id"], "level": levels},
         "fos_names": fields,
@@ -108,20 +109,14 @@ def _names(block: Block, entity: str, letter: str) -> dict[str, Array]:
     return {"id": ids, "name": block[f"{entity}.display_name"].text()}
 
 
-def _abstracts(cells: Cells) -> pa.Array:
+def _abstracts(cells: Cells) -> dict[str, Any]:
     """Some snapshots hold the index in a string. A broken one costs the work only its abstract."""
     texts, broken = abstracts(cells)
     if cells.is_json and broken.any():
         quoted = replace(cells, spans=cells.spans * broken[:, None])
-        texts = pc.coalesce(texts, abstracts(Cells.of(quoted.text()))[0])
-    return texts
-
-
-def _moments(cells: Cells) -> Array:
-    """Return dates and times as the numbers that their first 17 digits spell."""
-    digits = pc.replace_substring_regex(cells.text().fill_null(""), r"\D", "")
-    padded = pc.ascii_rpad(pc.utf8_slice_codeunits(digits, 0, 17), 17, "0")
-    return np.asarray(padded.cast(pa.int64()))
+        unquoted, broken = abstracts(Cells.of(quoted.text()))
+        texts = pc.coalesce(texts, unquoted)
+    return {"abstract": texts, "unreadable": broken}
 
 
 def _redirects(letter: str, kinds: tuple[str, ...], block: Block) -> Rows:
@@ -173,4 +168,39 @@ def _removals(file: File) -> Reader | None:
     return Reader(file, table, layout, kinds, partial(_redirects, letter, kinds))
 
 
-SOURCE = Source("OpenAlex", "CC0 1.0", 10, _readers)
+def _listed_parts(files: Sequence[File], readers: Sequence[Reader]) -> list[bool]:
+    """Return whether each part in the works' manifests is there. Raise if one's size is wrong."""
+    works = {reader.file.parts: reader.file for reader in readers if reader.table == "works"}
+    folders = {parts[:-2] for parts in works if "".join(parts[-2:-1]).startswith("updated_date=")}
+    found = []
+    for manifest in files:
+        if manifest.parts[-1] in ("manifest", "manifest.json") and manifest.parts[:-1] in folders:
+            for (folder, name), size in _listed_sizes(manifest).items():
+                file = works.get((*manifest.parts[:-1], folder, name))
+                if file and size and file.size not in (0, size):
+                    raise InputError(
+                        f"{file.name} has {file.size:,} bytes, and {manifest.name} lists {size:,}. "
+                        "Fetch both again, or remove the manifest if you changed the part."
+                    )
+                unpacked = (*manifest.parts[:-1], folder, name.removesuffix(".gz"))
+                found.append(file is not None or unpacked in works)
+    return found
+
+
+def _listed_sizes(manifest: File) -> dict[tuple[str, str], int]:
+    """Return each part's bytes, or 0, by its folder and name."""
+    with manifest.open() as file:
+        text = file.read()
+    sizes = {}
+    try:
+        listing = json.loads(text)
+        for entry in listing["entries" if "entries" in listing else "files"]:
+            *_, folder, name = entry["url"].lower().split("/")
+            sizes[folder, name] = int(entry.get("meta", {}).get("content_length") or 0)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise manifest.damaged("it is not a list of OpenAlex's parts") from None
+    return sizes
+
+
+_OPTIONAL = {"paper_redirects": "merged_ids or deleted_ids.csv"}
+SOURCE = Source("OpenAlex", "CC0 1.0", 10, _readers, _OPTIONAL, _listed_parts)

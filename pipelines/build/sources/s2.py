@@ -28,8 +28,10 @@ _SHA_DIGITS = 16
 def _s2ag_papers(block: Block) -> Rows:
     fields = "s2fieldsofstudy[]"
     is_external = pc.equal(block[f"{fields}.source"].text(), "external").fill_null(False)
+    rows = _papers(block, block.ids("corpusid"), "externalids.MAG", "externalids.DOI")
     return {
-        **_papers(block, block.ids("corpusid"), "externalids.MAG", "externalids.DOI"),
+        **rows,
+        "papers": {**rows["papers"], "updated": block["updated"].moments()},
         "scores": _first_field(block, fields, f"{fields}.category", np.asarray(is_external)),
         **_authors(block, block["authors[].authorId"].integers()),
     }
@@ -132,7 +134,7 @@ _TABLES: dict[str, tuple[set[str], str, tuple[str, ...], Callable[[Block], Rows]
     "papers": (
         {"corpusid", "title"},
         "corpusid externalids.MAG externalids.DOI title year authors[].authorId authors[].name "
-        "s2fieldsofstudy[].category s2fieldsofstudy[].source",
+        "s2fieldsofstudy[].category s2fieldsofstudy[].source updated",
         ("papers", "claims", "scores", *_AUTHORS),
         _s2ag_papers,
     ),
@@ -159,7 +161,7 @@ def _readers(files: Sequence[File]) -> list[Reader]:
     shards = [
         file
         for file in files
-        if not re.search(r"\.(txt|md|pdf|sh|py|log)$|^(readme|licen[sc]e|manifest)", file.parts[-1])
+        if not re.search(r"\.(md|pdf|sh|py|log)$|^(readme|licen[sc]e|manifest)", file.parts[-1])
         and not (file.name.endswith(".gz") and file.name.removesuffix(".gz") in unpacked)
     ]
     with ThreadPoolExecutor(16) as pool:
@@ -186,7 +188,8 @@ def _reader(file: File) -> Reader | None:
         if marks <= keys:
             return Reader(file, table, JsonLines(tuple(columns.split())), kinds, parse)
     is_expected = {*file.parts} & {"papers", "abstracts", "citations"}
-    if lines and (is_expected or (not keys and file.name.endswith(".gz"))):
+    is_note = not keys and file.parts[-1].endswith(".txt")
+    if lines and not is_note and (is_expected or (not keys and file.compression)):
         found = f"the keys {', '.join(sorted(keys))[:200]}" if keys else "no JSON object on a line"
         raise InputError(
             f"{file.name} has an unknown layout: it has {found}. Use the bulk files as released, "
@@ -195,4 +198,5 @@ def _reader(file: File) -> Reader | None:
     return None
 
 
-SOURCE = Source("Semantic Scholar", "ODC-By 1.0", 20, _readers)
+_OPTIONAL = {"citations": "citations", "abstracts": "abstracts"}
+SOURCE = Source("Semantic Scholar", "ODC-By 1.0", 20, _readers, _OPTIONAL)

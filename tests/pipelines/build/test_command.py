@@ -19,10 +19,14 @@ def test_help_offers_every_source(cli):
 def test_the_summary(dumps, cli, monkeypatch):
     monkeypatch.setattr(pipeline, "cluster", lambda *_, **__: nullcontext(ThreadRunner()))
     dumps.mag(1, 2, references=[(1, 2), (1, 9), ("x", 1)])
+    dumps.write("mag/PaperReferences.csv", "1,2")
     options = ("--out", dumps.root / "ds", "--max-bad-share", 0.5, "--memory", "1GiB")
     words = " ".join(cli("build", "--mag", dumps.root / "mag", *options).split())
     assert "Citations 2 unknown target 1 used 1" in words
     assert "Bad rows left out: 1" in words
+    summary = words.partition("Bad rows left out")[2]
+    assert "--mag has no PaperAuthorAffiliations, " in summary
+    assert "PaperReferences.csv" in summary.partition("Passed over in --mag")[2]
 
 
 @pytest.mark.parametrize(

@@ -205,11 +205,28 @@ def test_rulings_as_a_spreadsheet_saves_them(disputed):
     assert built.report["rulings"] == {"rows": 3, "used": 2, "unknown_paper": 1}
 
 
+def test_a_rounded_id_beside_a_whole_one(disputed):
+    text = "mag_id;s2_id;ruling\n1;5.75104E+18;Physics\n2,28E+09;13;Biology"
+    built = disputed.build(rulings=disputed.write("rulings.csv", text))
+    assert built.classes() == {1: "Physics", 2: "Art", 3: "Biology"}
+
+
+@pytest.mark.parametrize("without", [{}, {"mag": None}])
+def test_rulings_by_a_mag_id_that_s2_gave(dumps, without):
+    dumps.mag(1)
+    dumps.s2({"id": 11, "mag": 1}, {"id": 12, "mag": 777})
+    rulings = dumps.write("rulings.csv", "mag_id,ruling\n777,Art\n778,Art")
+    built = dumps.build(rulings=rulings, **without)
+    assert built.classes() == {1: None, 777: "Art"}
+    assert built.report["rulings"] == {"rows": 2, "used": 1, "unknown_paper": 1}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("mag_id,ruling\n1,Law", "Line 2 .* rules 'Law'"),
         ("mag_id,ruling\n2.28E+09,Art", "Line 2 .* all its digits"),
+        ("mag_id,s2_id,ruling\n1,x,Art", "Line 2 .* all its digits"),
         ("mag_id,ruling\n,Art", "no id"),
         ("id,class\n1,Art", "needs a header"),
         ("mag_id,s2_id,ruling\n1,,Art\n,11,Physics", "Lines 2 and 3"),

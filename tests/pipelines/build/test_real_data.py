@@ -95,6 +95,11 @@ def test_older_corpora(from_real, folder, papers, with_mag_id, abstracts, labell
     assert labelled in (None, built.report["labels"]["coarse"]["labelled"])
 
 
+def test_a_part_of_a_snapshot_is_reported(from_real):
+    gaps = from_real(openalex="samples/openalex-2023").report["inputs"]["openalex"]
+    assert (gaps["listed_parts"], gaps["absent_parts"]) == (465, 464)
+
+
 def test_every_s2ag_dataset_in_one_folder(from_real):
     report = from_real(s2="samples/s2ag").report
     rows = {table: counts["rows"] for table, counts in report["files"]["s2"].items()}

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import igb
-from igb.errors import DatasetExistsError, DatasetNotFoundError, IGBError
+from igb.errors import DatasetExistsError, DatasetNotFoundError, IGBError, InputError
 from igb.pipelines import sorting
 from igb.pipelines.build import matching
 from igb.pipelines.runner import ThreadRunner
@@ -96,6 +96,22 @@ def test_a_full_disk_resumes_unless_something_changed(dumps, change):
     assert built.keys() == [1, 3 if change == "input" else 2]
     with pytest.raises(DatasetExistsError):
         dumps.build(dumps.root / "ds")
+
+
+@pytest.mark.parametrize("table", ["Papers.txt", "PaperAuthorAffiliations.txt"])
+def test_too_many_bad_rows_lose_no_stage_and_are_checked_again(dumps, table):
+    dumps.mag(1, 2, references=[(1, 2)], authors=[(1, 5, "A"), (2, 5, "A")])
+    file, out = dumps.root / "mag" / table, dumps.root / "ds"
+    file.write_bytes(file.read_bytes() + b"x" + file.read_bytes().splitlines(keepends=True)[0])
+    for share in (0.01, 0.2):
+        with pytest.raises(InputError, match="1 of the 3 rows"):
+            dumps.build(out, runner=(runner := Watched()), max_bad_share=share)
+    assert not runner.steps
+    built = dumps.build(out, runner=runner, max_bad_share=0.5)
+    assert "Reading records" not in runner.steps
+    fresh = dumps.build(max_bad_share=0.5)
+    assert built.contents() == fresh.contents()
+    assert built.ds.manifest["provenance"] == fresh.ds.manifest["provenance"]
 
 
 def test_too_little_memory_for_matching_is_said_first(dumps, monkeypatch):

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from igb.errors import InputError
+import igb
+from igb.errors import DatasetNotFoundError, InputError
 from igb.pipelines.build.formats import lines
 from igb.pipelines.build.job import Sizes
 
@@ -109,6 +110,49 @@ def test_openalex_stale_merged_and_deleted_works(dumps):
     assert built.edges("written_by") == {("o1", "o8"), ("o2", "o8")}
 
 
+@pytest.mark.parametrize("stale", [[], [work(3, ids={"mag": "3"})]])
+def test_a_work_matches_by_the_mag_id_of_one_merged_into_it(dumps, stale):
+    dumps.mag(2, 3)
+    dumps.jsonl("openalex/works/0.gz", [*stale, work(4200000000), work(4200000001)])
+    merges = "merge_date,id,merge_into_id\nd,W3,W4200000000\nd,W4,W4200000001\n"
+    dumps.write("openalex/merged_ids/works/1.csv", merges)
+    assert dumps.build().values("openalex_id") == {
+        2: None,
+        3: 4200000000,
+        "o4200000001": 4200000001,
+    }
+    dumps.s2({"id": 14, "mag": 4})
+    assert dumps.build().values("openalex_id") == {2: None, 3: 4200000000, 4: 4200000001}
+
+
+@pytest.mark.parametrize("dates", [("2022-01-01T09:00:00.5Z", "2022-01-01T10:00:00Z"), (None,) * 2])
+def test_duplicate_s2_records_do_not_mix(dumps, dates):
+    def record(paper, title, year, field, author, updated):
+        return {
+            "corpusid": paper,
+            "title": title,
+            "year": year,
+            "s2fieldsofstudy": [{"category": field, "source": "external"}],
+            "authors": [{"authorId": author, "name": "A"}],
+            "updated": updated,
+        }
+
+    old, new = ("old", 1990, "Art", 5), ("new", 2020, "Physics", 6)
+    records = [record(1, *old, dates[0]), record(1, *new, dates[1])]
+    records += [record(2, None, *old[1:], None), record(2, *new, None)]
+    found = []
+    for order in (records, records[::-1]):
+        dumps.jsonl("s2/papers/0.jsonl", order)
+        built = dumps.build(sizes=Sizes(chunk_bytes=400))
+        columns = built.values("title"), built.values("year"), built.classes()
+        for paper in ("s1", "s2"):
+            (author,) = (int(a[1:]) for p, a in built.edges("written_by") if p == paper)
+            found.append((*(column[paper] for column in columns), author))
+    assert found[:2] == found[2:]
+    assert found[0] in ([new] if dates[0] else [old, new])
+    assert found[1] == new
+
+
 def test_openalex_json_and_parquet_agree(dumps):
     concepts = [
         {"id": f"https://openalex.org/C{dumps.field[name]}", "level": 0, "score": score}
@@ -125,6 +169,7 @@ def test_openalex_json_and_parquet_agree(dumps):
     file = dumps.jsonl("openalex/works.jsonl", works)
     built = dumps.build()
     assert built.values("abstract") == {"o1": None, 22: 'é "b"', "o3": None}
+    assert [built.report["abstracts"][n] for n in ("rows", "empty", "unreadable")] == [3, 1, 1]
     assert built.classes()["o1"] == "Physics"
     edges = [built.edges(name) for name in ("cites", "written_by", "affiliated_to", "venue")]
     assert edges == [{("o1", 22)}, {("o1", "o7")}, {("o7", "o3")}, {("o1", "o4")}]
@@ -133,7 +178,9 @@ def test_openalex_json_and_parquet_agree(dumps):
     table = pa.Table.from_struct_array(pa.array(works)).drop_columns("ids")
     ids = pa.array([None, [("doi", "x"), ("mag", "22")], []], pa.map_(pa.string(), pa.string()))
     pq.write_table(table.append_column("ids", ids), file.with_suffix(".parquet"))
-    assert dumps.build().contents() == built.contents()
+    again = dumps.build()
+    assert again.contents() == built.contents()
+    assert again.report["abstracts"] == built.report["abstracts"]
 
 
 def test_bad_rows_are_saved_with_file_and_line(dumps):
@@ -160,25 +207,39 @@ def test_bad_rows_are_saved_with_file_and_line(dumps):
     ("name", "data", "message"),
     [
         ("mag/PaperReferences.txt", b"1\t2\r\n" * 999 + b"1", "PaperReferences.txt is truncated"),
+        ("mag/PaperReferences.txt", b"1\t2\r\n" * 99 + b"2\t1", "References.txt is truncated"),
+        ("mag/PaperReferences.txt", b"1\t2\r\n2\t1\r", "References.txt is truncated"),
+        ("mag/PaperReferences.txt", b"1\t2\n" + bytes(9), "References.txt is trunc.*NUL"),
+        ("mag/PaperReferences.txt", b"1\t2\n" + bytes(9000), "References.txt is trunc.*NUL"),
+        ("mag/PaperReferences.txt", b"1\t2\n1" + bytes(520) + b"\t2\n", "txt is trunc.*NUL"),
+        ("mag/PaperReferences.txt", bytes(99), "References.txt is trunc.*NUL"),
+        ("mag/Journals.txt.gz", b"", "Journals.txt.gz is trunc.*0 bytes"),
+        ("mag/Journals.txt.zip", b"PK", "Journals.txt.zip seems to hold Journals"),
+        ("s2/shard", gzip.compress(b"{}"), "shard is packed with gzip"),
+        ("s2/shards.zip", b"PK", "shards.zip is an archive"),
+        ("s2/c.gz?Signature=secret", b"", "c.gz is trunc.*0 bytes"),
+        ("openalex/works.jsonl", b'{"id": "W1"}\n' + bytes(600), "works.jsonl is trunc.*NUL"),
+        ("openalex/part_000.gz", b"", "part_000.gz is trunc.*0 bytes"),
         ("mag/PaperReferences.txt", b"1,2\n", "unknown layout: its rows have 1 tab"),
         ("mag/PaperReferences.txt", b"PaperId\tOther\n", "lacks PaperReferenceId"),
         ("mag/Journals.txt.gz", gzip.compress(b"1\t2\n" * 9)[:-9], "Journals.txt.gz is truncated"),
         ("mag/older/Papers.txt", b"", "Give one release"),
-        ("mag/PaperReferences.txt", b"1\t2\n" * 300 + b"3" * 900, "a line of over"),
+        ("mag/PaperReferences.txt", b"1\t2\n" * 300 + b"3" * 1200, "a line of over"),
         ("s2/papers/0.json", b'[\n{\n"corpusid": 1\n}\n]', "unknown layout"),
         ("s2/README.txt", b"", "No file holds Semantic Scholar papers"),
         ("openalex/works.parquet", b"PAR1", "is truncated or is not Parquet"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_broken_input_is_named_and_leaves_nothing(dumps, monkeypatch, name, data, message):
-    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 500)
+def test_broken_input_is_named_and_leaves_no_dataset(dumps, monkeypatch, name, data, message):
+    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 800)
     monkeypatch.setattr(lines, "BLOCK_BYTES", 256)
     dumps.mag(1, 2)
     dumps.write(name, b"").write_bytes(data)
     with pytest.raises(InputError, match=message):
         dumps.build(dumps.root / "out")
-    assert not (dumps.root / "out").exists()
+    with pytest.raises(DatasetNotFoundError):
+        igb.open(dumps.root / "out")
 
 
 def test_links_are_followed(dumps, make_dumps):
