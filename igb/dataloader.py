@@ -115,7 +115,7 @@ def _find(
 
 
 def _check_size(path: Path, held: str | None, asked: str | None) -> None:
-    if held and asked and held != asked.lower():
+    if held and asked and held != str(asked).lower():
         raise InputError(
             f"{path} holds the size {held}, not {asked}. Change the path, or dataset_size."
         )

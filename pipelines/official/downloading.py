@@ -108,8 +108,9 @@ class _Download:
                 return RemoteFile(session, name, addresses, self._md5(name) is not None)
 
             remotes = dict(zip(names, pool.map(reach, names), strict=True))
-            papers = remotes.get(release.FEATURES["paper"])
-            imported = papers and lender.find(self.target, self.options, papers, self.overwrite)
+            imported = None
+            if papers := remotes.get(release.FEATURES["paper"]):
+                imported = lender.find(self.target, self.options, papers, self.overwrite)
             self._announce(remotes, other, imported)
             made = Provenance(
                 command="download", synthetic=False, sources=[release.SOURCE], options=self.options
