@@ -46,8 +46,12 @@ class RowCache:
 
     def addresses(self, slots: Array) -> Array:
         """Return where the rows in those slots lie."""
-        addresses: Array = slots * self._row_bytes + self._values.ctypes.data
+        addresses: Array = self._offsets(slots) + self._values.ctypes.data
         return addresses
+
+    def touch(self, slots: Array) -> None:
+        """Have the system provide those slots' pages now. This spoils what they hold."""
+        self._values[self._offsets(slots)] = 0
 
     def set_due(self, slots: Array, due: Array | int) -> None:
         """Record when cached rows are next needed, which may be NEVER."""
@@ -69,6 +73,12 @@ class RowCache:
     def clear(self) -> None:
         """Drop every row."""
         self._rows[:], self._due[:] = ABSENT, _FREE
+
+    def _offsets(self, slots: Array) -> Array:
+        """Sets fill from their first way. Lying way by way, rows claim huge pages as they come."""
+        groups, ways = np.divmod(slots, WAYS)
+        offsets: Array = (ways * len(self._rows) + groups) * self._row_bytes
+        return offsets
 
 
 def _rank(due: Array | int, degrees: Array) -> Array:

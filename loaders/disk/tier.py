@@ -139,6 +139,7 @@ class _DiskFetcher:
             due = self._look(len(rows), in_view)
             cache.set_due(slots[hits], due[hits])
             homes[:] = cache.admit(rows[misses], due[misses], self._tier.degrees(rows[misses]))
+            cache.touch(homes[homes != ABSENT])
 
         self._crew.together(
             [lambda: self._reader.read(rows[misses], targets[misses]), while_the_disk_works]

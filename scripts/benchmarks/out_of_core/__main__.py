@@ -39,7 +39,8 @@ def memory_held_to(size: int) -> Iterator[None]:
 
 
 def fio(path: Path) -> dict[str, float]:
-    options = "rw=randread bs=4k direct=1 ioengine=libaio iodepth=256 runtime=3 norandommap=1"
+    options = "rw=randread bs=4k direct=1 ioengine=libaio iodepth=256 runtime=5"
+    options += " norandommap=1 randrepeat=0"
     command = ["fio", "--name=rows", "--readonly", f"--filename={path}", "--output-format=json"]
     output = subprocess.check_output([*command, *(f"--{option}" for option in options.split())])
     return {"rate": json.loads(output)["jobs"][0]["read"]["iops"]}
@@ -50,10 +51,12 @@ def measure(folder: Path, files: list[Path], budget: int, framework: str, repeat
     # A loader takes at most 90% of the free memory.
     with memory_held_to(int(budget / 0.88) + LIBRARIES):
         for _ in range(repeats):
-            found = {"fio": fio(files[0])}
+            found = {}
             for name in (f"igb_{framework}", framework):
                 results = contenders.run(name, job, worker=WORKER)
                 found |= {f"{name.split('_')[0]}, {key}": value for key, value in results.items()}
+                if "fio" not in found:  # Next to our uncached run.
+                    found["fio"] = fio(files[0])
             print(" ", found, file=sys.stderr)
             for key, value in found.items():
                 runs[key].append(value)
@@ -72,7 +75,10 @@ def report(title: str, results: dict) -> None:
         rows.append([name, *sizes, "" if name == f"igb, {ours}" else gain])
     harness.print_table(title, ["", "ms a batch", "Rows a batch", "Rows a second", "Ours"], rows)
     warm = results["igb, warm"]
-    print(f"\nCache hits {warm['hits']:.0%}; peak memory {warm['peak']:.0%} of the budget.")
+    print(
+        f"\nWarm: cache hits {warm['hits']:.0%}, the disk busy {warm['reading']:.0%} of the time, "
+        f"peak memory {warm['peak']:.0%} of the budget."
+    )
 
 
 def main() -> None:

@@ -21,8 +21,10 @@ COLD, FILLING, WARM = 4, 66, 20
 
 
 def epoch(contender: Any, folder: Path, **options: Any) -> tuple[Any, Iterator[Any]]:
-    case = SimpleNamespace(batch_size=1024, fanout=[10, 15], **options)
-    loader = contender.loader(case, np.load(folder / "train.npy"), True)
+    case = SimpleNamespace(**{"batch_size": 1024, "fanout": [10, 15]} | options)
+    # New seeds each time: a virtual disk's host remembers what was read before.
+    seeds = np.random.default_rng().permutation(np.load(folder / "train.npy"))
+    loader = contender.loader(case, seeds, True)
     return loader, iter(loader)
 
 
@@ -43,27 +45,31 @@ def forget(folder: Path) -> None:
 def ours(module: Any, folder: Path, budget: int) -> dict[str, dict[str, float]]:
     contender, results = module.Contender(folder, "disk"), {}
     baseline = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    # Room for the topology and for batches, and none for a cache.
-    arrays = (
-        array for csc in contender.dataset.adjacencies() for array in (csc.indptr, csc.indices)
-    )
-    uncached = 2 * sum(array.nbytes for array in [*arrays, contender.dataset.stored_labels()])
-    loader, batches = epoch(contender, folder, memory=uncached)
-    timed(contender, batches, 2)
-    results["no cache"] = timed(contender, batches, COLD)
-    assert not loader.meter.counts["cache_hits"]
-    loader.close()
-    del loader, batches
+    next(epoch(contender, folder, memory=1 << 20, batch_size=8)[1])  # Loads the kernels.
     forget(folder)
     loader, batches = epoch(contender, folder, memory=budget)
     assert loader.placement.budget == budget
     results["cold"] = timed(contender, batches, COLD)
     timed(contender, batches, FILLING)
     loader.meter.counts.clear()
+    loader.meter.seconds.clear()
     results["warm"] = timed(contender, batches, WARM)
     peak = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - baseline)
     counts = loader.meter.counts
+    results["warm"]["reading"] = 1000 * loader.meter.seconds["read"] / WARM / results["warm"]["ms"]
     results["warm"] |= {"hits": counts["cache_hits"] / counts["rows"], "peak": peak / budget}
+    loader.close()
+    del loader, batches
+    # Straight after, since a cloud disk is faster for a while after a rest.
+    # Room for the topology and for batches, and none for a cache.
+    arrays = (
+        array for csc in contender.dataset.adjacencies() for array in (csc.indptr, csc.indices)
+    )
+    uncached = 2 * sum(array.nbytes for array in [*arrays, contender.dataset.stored_labels()])
+    loader, batches = epoch(contender, folder, memory=uncached)
+    timed(contender, batches, 1)
+    results["no cache"] = timed(contender, batches, COLD)
+    assert not loader.meter.counts["cache_hits"]
     return results
 
 
