@@ -42,7 +42,7 @@ class Block(ABC):
 
     def parents(self, name: str) -> Array:
         """For each element of the list `name`, return the row or outer element that holds it."""
-        raise NotImplementedError
+        raise TypeError(f"{name} is not a list: this format has only flat rows")
 
     def reject(self, mask: Array, reason: str) -> None:
         """Mark rows as bad."""
